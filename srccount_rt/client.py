@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Self
 
 import zmq
 
-from srccount_rt.addresses import tcp_address
 from srccount_rt.errors import InputError, SrccountError
-from srccount_rt.keys import read_key_pair, read_public_key
 from srccount_rt.messages import DEFAULT_ENDPOINT, MalformedMessage, Message, decode
-from srccount_rt.runs import SILENT_S, RunFilter
+from srccount_rt.transport.addresses import tcp_address
+from srccount_rt.transport.keys import read_key_pair, read_public_key
+from srccount_rt.transport.run_filter import SILENT_S, RunFilter
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor

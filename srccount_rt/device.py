@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srccount_rt.capture.feed import Feed, ReferencedFeed
+from srccount_rt._util.text import printable
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.capture.inputs import Input, Tracker, Unavailable, find_input, list_inputs, rescan
+from srccount_rt.capture.live_buffer import LiveBuffer, ReferencedBuffer
 from srccount_rt.capture.stream import CHECK_S, Stream, identify, open_array
 from srccount_rt.errors import InputError, SrccountError
-from srccount_rt.geometry import Array
 from srccount_rt.messages import Problem
-from srccount_rt.text import printable
 
 RETRY_S = 1.0
 REFERENCE_RETRY_S = 3.0
@@ -36,16 +36,16 @@ def record(device: str | int | None, array: Array | None, seconds: float) -> Tak
     """Record every channel of an input. Without an array, it is taken for the one that it is recognised to be."""
     stream, array = open_array(find_input(device, list_inputs()), array)
     frames, blocks = round(seconds * stream.rate_hz), list[np.ndarray]()
-    feed = Feed(array, stream.rate_hz, stream.channels)
+    buffer = LiveBuffer(array, stream.rate_hz, stream.channels)
     with ExitStack() as closer:
         closer.enter_context(stream)
-        stream.start(feed)
+        stream.start(buffer)
         while sum(map(len, blocks)) < frames:
             time.sleep(CHECK_S)
             if fault := stream.fault():
                 closer.pop_all()  # closing a frozen stream would hang
                 raise SrccountError(fault.detail)
-            if chunk := feed.read():
+            if chunk := buffer.read():
                 blocks.append(chunk.samples)
     return Take(stream.input.name, array, stream.rate_hz, np.concatenate(blocks)[:frames])
 
@@ -54,10 +54,10 @@ def capture(
     device: str | int | None,
     playback_device: str | int | None,
     chosen: Array | None,
-    deliver: Callable[[Feed | Problem], None],
+    deliver: Callable[[LiveBuffer | Problem], None],
     stopping: Event,
 ) -> None:
-    """Deliver a feed each time that the device opens, and a problem for as long as it doesn't.
+    """Deliver a buffer each time that the device opens, and a problem for as long as it doesn't.
 
     Any call into PortAudio can hang, so this needs a thread that nobody waits for. A device that can't be the array
     raises InputError at first; once it has worked, that is only one more reason to wait.
@@ -88,23 +88,23 @@ def _follow(
     stream: Stream,
     array: Array,
     reference: "_Reference | None",
-    deliver: Callable[[Feed | Problem], None],
+    deliver: Callable[[LiveBuffer | Problem], None],
     stopping: Event,
 ) -> None:
-    feed = (ReferencedFeed if reference else Feed)(array, stream.rate_hz, stream.channels)
+    buffer = (ReferencedBuffer if reference else LiveBuffer)(array, stream.rate_hz, stream.channels)
 
     def tend_reference() -> None:
-        if reference and isinstance(feed, ReferencedFeed):
-            reference.tend(feed, stream.input)
+        if reference and isinstance(buffer, ReferencedBuffer):
+            reference.tend(buffer, stream.input)
 
     tend_reference()  # first, or the loudspeaker's opening words would be counted
-    stream.start(feed)
+    stream.start(buffer)
     name = printable(stream.input.name)
     logger.info(
-        'Listening to "%s" as %s: %d channels at %d Hz', name, printable(array.name), feed.channels, feed.rate_hz
+        'Listening to "%s" as %s: %d channels at %d Hz', name, printable(array.name), buffer.channels, buffer.rate_hz
     )
-    deliver(feed)
-    with closing(feed):
+    deliver(buffer)
+    with closing(buffer):
         while not stopping.wait(CHECK_S):
             if fault := stream.fault():
                 deliver(fault)
@@ -122,15 +122,15 @@ class _Reference:
         self._stream: Stream | None = None
         self._retry_at_s = 0.0
 
-    def tend(self, feed: ReferencedFeed, microphones: Input) -> None:
-        """Keep the feed supplied with a reference, or with the reason why it has none."""
+    def tend(self, buffer: ReferencedBuffer, microphones: Input) -> None:
+        """Keep the buffer supplied with a reference, or with the reason why it has none."""
         try:
             if not self._stream and time.monotonic() >= self._retry_at_s:
-                feed.reference, feed.problems = self._open(feed, microphones), ()
+                buffer.reference, buffer.problems = self._open(buffer, microphones), ()
             elif self._stream and (fault := self._stream.fault()):
                 raise Unavailable(fault.detail)
         except InputError as error:
-            feed.reference, feed.problems = None, (_problem("no_playback_reference", error),)
+            buffer.reference, buffer.problems = None, (_problem("no_playback_reference", error),)
             self.close()
             self._retry_at_s = time.monotonic() + REFERENCE_RETRY_S
 
@@ -140,12 +140,12 @@ class _Reference:
             self._stream.close()
             self._stream = None
 
-    def _open(self, feed: Feed, microphones: Input) -> Feed:
+    def _open(self, buffer: LiveBuffer, microphones: Input) -> LiveBuffer:
         found = identify(self._tracker.find())
         if (found.source or found).name == (microphones.source or microphones).name:  # it would mask every talker
             raise InputError("`playback_device` is the array itself. Name the monitor of the output instead.")
-        self._stream = Stream(found, min(2, found.channels or 2), [feed.rate_hz])
-        reference = Feed(feed.array, feed.rate_hz, self._stream.channels)
+        self._stream = Stream(found, min(2, found.channels or 2), [buffer.rate_hz])
+        reference = LiveBuffer(buffer.array, buffer.rate_hz, self._stream.channels)
         self._stream.start(reference)
         self._tracker.keep(found)
         return reference

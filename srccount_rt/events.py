@@ -15,7 +15,7 @@ import msgspec
 from srccount_rt.client import TICK_S, Subscription
 from srccount_rt.errors import InputError
 from srccount_rt.messages import COUNTING_STATES, Estimate, Message, Seconds, Source, Status, Whole
-from srccount_rt.runs import MOST_ROOMS
+from srccount_rt.transport.run_filter import MOST_ROOMS
 
 HOLD_S = 1.5  # a cough, and the time that `speaking` takes to fall after it, come to less
 PAUSE_S = 1.0  # a breath between phrases is not a stop

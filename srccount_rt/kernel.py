@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srccount_rt.jit import compiled
-from srccount_rt.quickmath import exp2, log2
+from srccount_rt._util.jit import compiled
+from srccount_rt._util.quickmath import exp2, log2
 
 NEW = -1  # the label of an observation that has no component yet
 WEIGHT, MEAN, XI, ETA, R = range(5)  # columns of the components that `sweep` returns; the variance is R / ETA

@@ -7,17 +7,19 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from srccount_rt._util.text import printable
 from srccount_rt.errors import InputError
-from srccount_rt.text import printable
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 MOST_MESSAGE_BYTES = 256 * 1024  # ten talkers take 1 kB
 MOST_ROOM_CHARACTERS = 100
+MOST_ROOM_M = 200.0  # from the origin, along x or y
 
 # The bounds are checked on decoding only, where they also keep out NaN and infinity.
 Whole = Annotated[int, Meta(ge=0, le=2**53)]  # exact in JavaScript too
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 Finite = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Point = tuple[Finite, Finite, Finite]  # metres in the room's frame, with z above the floor
 State = Literal["starting", "ok", "degraded", "no_signal", "no_device", "stopped"]
 COUNTING_STATES = ("ok", "degraded")
 
@@ -32,6 +34,9 @@ class Source(msgspec.Struct, frozen=True, kw_only=True):
     level_db: Finite
     speaking: bool
     zone: str | None = None
+    elevation_deg: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    position_m: Point | None = None  # of the mouth
+    position_spread_m: Annotated[float, Meta(ge=0, le=1e9)] | None = None
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -48,6 +53,23 @@ class Sector(msgspec.Struct, frozen=True):
     from_deg: Finite
     to_deg: Finite
     ignore: bool = False
+
+
+class Area(msgspec.Struct, frozen=True):
+    """A configured zone on the floor, with its corners in metres."""
+
+    name: str
+    area: tuple[tuple[Finite, Finite], ...]
+    ignore: bool = False
+
+
+class ArrayPlace(msgspec.Struct, frozen=True):
+    """Which array listens, and where it is."""
+
+    name: str
+    mount: str | None = None
+    at: Point | None = None
+    rotation_deg: Finite = 0.0
 
 
 class Envelope(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
@@ -71,6 +93,7 @@ class Estimate(Envelope, frozen=True, kw_only=True, tag="estimate"):
     window_s: Seconds
     count: Whole | None
     sources: tuple[Source, ...]
+    far_end: bool | None = None
 
 
 class Status(Envelope, frozen=True, kw_only=True, tag="status"):
@@ -80,6 +103,14 @@ class Status(Envelope, frozen=True, kw_only=True, tag="status"):
     problems: tuple[Problem, ...]
     dropped_frames: Whole
     zones: tuple[Sector, ...] = ()
+    areas: tuple[Area, ...] = ()
+    array: ArrayPlace | None = None
+    arrays: tuple[ArrayPlace, ...] = ()  # those of a fused room, whose `array` is null
+    version: str | None = None
+    device: str | None = None
+    channel_levels_db: tuple[Finite | None, ...] | None = None  # of each input channel; null for digital silence
+    playback_channels: tuple[Whole, ...] = ()  # which of those are the loudspeaker's reference
+    sending_audio: bool = False
 
 
 Message = Estimate | Status

@@ -4,7 +4,8 @@ import numpy as np
 from click.testing import CliRunner
 
 from srccount_rt import cli
-from srccount_rt.geometry import Array, load_array
+from srccount_rt.arrays.files import load_array
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.simulation.scene import Scene, Talker, render
 
 

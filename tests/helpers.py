@@ -9,7 +9,8 @@ from functools import cache
 
 import soundfile
 
-from srccount_rt.geometry import Array, turn_deg
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.simulation.scene import Scene, Talker, render
 
 SRCCOUNT = [sys.executable, "-m", "srccount_rt"]

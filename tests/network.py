@@ -13,9 +13,9 @@ import msgspec
 import zmq
 
 from srccount_rt.messages import Estimate, Source, Status, encode
-from srccount_rt.outputs.publisher import Publisher
+from srccount_rt.transport.publisher import Publisher
 from tests.helpers import SRCCOUNT, free_port, wait_until
-from tools.fleet_parts import child, wait_for_port
+from tools.rig.fleet import child, wait_for_port
 
 ANY_PORT = "tcp://127.0.0.1:*"
 

@@ -5,7 +5,7 @@ import sys
 from srccount_rt.client import MOST_FRAME_BYTES, subscribe
 from srccount_rt.events import events, events_async
 from srccount_rt.messages import encode
-from srccount_rt.runs import CLASH, MOST_ROOMS, RunFilter
+from srccount_rt.transport.run_filter import CLASH, MOST_ROOMS, RunFilter
 from tests.helpers import free_port
 from tests.network import LiveRoom, estimate, malformed, raw_publisher, status, talker
 
@@ -117,6 +117,6 @@ def test_endless_new_names_take_bounded_memory():
 
 
 def test_readers_load_nothing_heavy():
-    code = "import sys, srccount_rt.cli.watch, srccount_rt.outputs.terminal, srccount_rt.events; print(*sys.modules)"
+    code = "import sys, srccount_rt.cli.watch, srccount_rt.readers.terminal, srccount_rt.events; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "numba", "sounddevice", "aiohttp"} & set(loaded)

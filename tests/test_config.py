@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
+from srccount_rt.arrays.files import load_array
 from srccount_rt.config import Config, Zone, load_config
 from srccount_rt.errors import InputError
-from srccount_rt.geometry import load_array
 from tests.strategies import damaged, toml_tables
 
 ZONE = '[[zones]]\nname = "lectern"\nfrom_deg = 340\nto_deg = 20\n'

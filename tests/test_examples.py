@@ -6,7 +6,7 @@ from pathlib import Path
 from srccount_rt.messages import encode
 from tests.helpers import wait_until
 from tests.network import LiveRoom, estimate, raw_publisher, running, status, talker
-from tools.fleet_parts import program
+from tools.rig.fleet import program
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

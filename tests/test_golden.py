@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from srccount_rt.evidence import network
-from srccount_rt.evidence.patches import PatchExtractor
-from srccount_rt.spectra.stft import Stft
-from srccount_rt.talkers.room import Tracker, judge
+from srccount_rt.frontend.stft import Stft
+from srccount_rt.localize import network
+from srccount_rt.localize.patches import PatchExtractor
+from srccount_rt.track.room import Tracker, judge
 from tests.helpers import RING
 
 GOLDEN = Path(__file__).with_name("golden.npz")  # `samples`: 1.5 s of two talkers in a room, on a ring that aliases
@@ -19,13 +19,13 @@ GOLDEN = Path(__file__).with_name("golden.npz")  # `samples`: 1.5 s of two talke
 
 def stages(samples):
     weights, stft = network.shipped_weights(), Stft(range(4))
-    extractor, tracker = PatchExtractor(RING.positions_m, np.ones(4, bool)), Tracker(weights["network"], 0)
+    extractor, tracker = PatchExtractor(RING, np.ones(4, bool)), Tracker(weights["network"], 0)
     state, features = network.new_state(), []
     for step in samples.reshape(-1, 1600, 4) / np.float32(32768):
-        count = extractor.extract(stft.step(step))
-        features.append(extractor.patches.features[:count].copy())
-        outputs, trust = network.listen(weights["network"], extractor.patches, count, state)
-        _, track_features = tracker.step(extractor.patches, count)
+        patches = extractor.extract(stft.step(step))
+        features.append(patches.features)
+        outputs, trust = network.listen(weights["network"], patches, state)
+        _, track_features, _ = tracker.step(patches)
     return {
         "features": np.concatenate(features[-4:]),
         "outputs": outputs,

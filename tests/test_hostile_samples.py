@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from srccount_rt import Pipeline
-from srccount_rt.geometry import load_array
+from srccount_rt.arrays.files import load_array
 from srccount_rt.messages import decode, encode
 from tests.faults import TRIANGLE
 from tests.helpers import RING, near, one_talker

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srccount_rt import kernel, quickmath
+from srccount_rt import kernel
+from srccount_rt._util import quickmath
 from srccount_rt.kernel import ETA, MEAN, NEW, WEIGHT, Prior, R
 
 TURN = 2 * math.pi

@@ -7,9 +7,8 @@ import srccount_rt
 
 PACKAGE = Path(srccount_rt.__file__).parent
 TOP_DOWN = (
-    "__main__ __init__ cli simulation commissioning analysis service worker device capture recording recognition "
-    "outputs schema events client runs keys addresses pipeline cold listener talkers kernel evidence spectra "
-    "config geometry presets toml_file messages quickmath jit text errors"
+    "__main__ cli simulation commissioning reports service device capture readers events client transport "
+    "pipeline stamping separate paper track kernel localize frontend config arrays messages _util errors __version__"
 )
 
 
@@ -24,7 +23,7 @@ def imports_of(file):
 def test_no_module_imports_one_above_it():
     place = TOP_DOWN.split().index
     for file in PACKAGE.rglob("*.py"):
-        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py").replace("__init__", "__main__")
         for top, *rest in imports_of(file):
             assert top not in ("tools", "tests"), file
             assert top != "srccount_rt" or place(rest[0]) >= place(own), (file, rest)

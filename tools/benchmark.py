@@ -29,9 +29,9 @@ def main(sections: tuple[str, ...], quick: bool, mode: str, peer: str | None) ->
     if "peer" in sections and not peer:
         raise click.UsageError("the section `peer` needs --peer COMMAND.")
     os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))  # as the command does, and before NumPy is loaded
-    from tools.rig import SRCCOUNT
-    from tools.timing import api, commands, live
-    from tools.timing.bench import FULL, QUICK, Bench
+    from tools.bench import api, commands, live
+    from tools.bench.bench import FULL, QUICK, Bench
+    from tools.rig.live import SRCCOUNT
 
     measures = vars(api) | vars(commands) | vars(live)
     click.echo(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, --mode {mode}")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from srccount_rt.geometry import Array, all_presets
+from srccount_rt.arrays.files import all_presets
+from srccount_rt.arrays.geometry import Array
 
 FIGURE = Path(__file__).parents[1] / "docs/images/presets.svg"
 COLUMNS = 4

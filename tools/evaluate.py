@@ -15,13 +15,14 @@ import click
 import numpy as np
 from numpy.random import Generator
 
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.config import MODES
-from srccount_rt.geometry import Array, turn_deg
+from srccount_rt.frontend.grid import STEP_S, WINDOW_STEPS
 from srccount_rt.messages import Estimate
 from srccount_rt.pipeline import Pipeline
 from srccount_rt.simulation import voices
 from srccount_rt.simulation.truth import Pair, Truth, agree, match
-from srccount_rt.spectra.grid import STEP_S, WINDOW_STEPS
 from tools.training.acoustics import Doubles, random_array, ring
 from tools.training.scenes import Library, Plan, Scene, render
 

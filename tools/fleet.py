@@ -18,10 +18,10 @@ import click
 import psutil
 from playwright.sync_api import Page
 
+from srccount_rt.frontend.grid import STEP_S
 from srccount_rt.messages import Estimate, Source, Status
-from srccount_rt.outputs.publisher import Publisher
-from srccount_rt.spectra.grid import STEP_S
-from tools.fleet_parts import Mosquitto, child, chromium, wait_for_port
+from srccount_rt.transport.publisher import Publisher
+from tools.rig.fleet import Mosquitto, child, chromium, wait_for_port
 
 SRCCOUNT = [sys.executable, "-m", "srccount_rt"]
 TURN_STEPS = 40

@@ -12,8 +12,8 @@ import soxr
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 
+from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.simulation.voices import FOLDER
-from srccount_rt.spectra.grid import RATE_HZ
 
 REPOSITORY = "rhasspy/piper-voices"
 LEVEL_DB = -28

@@ -19,9 +19,9 @@ from rich.console import Console
 from rich.progress import track
 
 from srccount_rt.errors import InputError
-from tools.reproduction.mixtures import CELLS, speech_files
-from tools.reproduction.report import summary, write_report
-from tools.reproduction.trials import METHODS, Journal, run_trial
+from tools.paper.mixtures import CELLS, speech_files
+from tools.paper.report import summary, write_report
+from tools.paper.trials import METHODS, Journal, run_trial
 
 
 @click.command()

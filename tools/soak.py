@@ -18,15 +18,16 @@ import psutil
 import soundfile
 from msgspec.structs import replace
 
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.arrays.files import load_array
 from srccount_rt.capture.clock import SampleClock
-from srccount_rt.geometry import load_array, turn_deg
+from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.messages import COUNTING_STATES, Estimate, Message, Status
 from srccount_rt.pipeline import Pipeline
 from srccount_rt.simulation.meeting import MEETING_S, meeting
 from srccount_rt.simulation.scene import Scene, Talker, render
 from srccount_rt.simulation.truth import TOLERANCE_DEG, is_right
-from srccount_rt.spectra.grid import RATE_HZ
-from tools.rig import Running, SoundServer, end
+from tools.rig.live import Running, SoundServer, end
 
 SEATS_DEG = (60, 200)  # the talker changes seat at each replugging, so that an old answer can't pass
 MOST_GROWTH_MB = 5

@@ -12,7 +12,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from srccount_rt.evidence.network import WEIGHTS_FILE
+from srccount_rt.localize.network import WEIGHTS_FILE
 from tools.training import debian_sounds
 from tools.training.examples import read_shards, write_shard
 from tools.training.scenes import Library, hard_plan, table_plan, tidy_plan, worn_plan
@@ -55,8 +55,8 @@ def main(speech: Path, noise: Path, work: Path, out: Path, debian: bool, thin: i
         list(track(written, "Simulating", len(shards), console=Console(stderr=True)))
 
     # PyTorch starts threads, so it is loaded only when the forking is done.
+    from tools.training.classifier import fit_judge, judged_rows
     from tools.training.fit import fit_network, new_network
-    from tools.training.judge import fit_judge, judged_rows
     from tools.training.model import flattened
 
     model = new_network(seed)

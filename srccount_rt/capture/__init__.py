@@ -1,1 +1,1 @@
-"""Live audio on its way to the pipeline. Only `inputs` and `stream` load PortAudio."""
+"""Live audio and recordings on their way to the pipeline. Only `inputs` and `stream` load PortAudio."""

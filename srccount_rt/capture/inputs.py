@@ -4,9 +4,9 @@ import atexit
 import re
 from dataclasses import dataclass, replace
 
+from srccount_rt._util.text import printable
 from srccount_rt.capture import pulse
 from srccount_rt.errors import InputError, SrccountError
-from srccount_rt.text import printable
 
 try:
     import sounddevice

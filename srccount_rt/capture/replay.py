@@ -4,21 +4,21 @@ import time
 from collections.abc import Callable
 from threading import Event
 
-from srccount_rt.capture.feed import Feed
-from srccount_rt.geometry import Array
-from srccount_rt.recording import Recording
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.capture.live_buffer import LiveBuffer
+from srccount_rt.capture.recording import Recording
 
 BLOCK_S = 0.02
 
 
-def replay(recording: Recording, array: Array, deliver: Callable[[Feed], None], stopping: Event) -> None:
-    """Deliver one feed, and fill it until the recording ends."""
-    feed = Feed(array, recording.rate_hz, recording.channels)
-    deliver(feed)
+def replay(recording: Recording, array: Array, deliver: Callable[[LiveBuffer], None], stopping: Event) -> None:
+    """Deliver one buffer, and fill it until the recording ends."""
+    buffer = LiveBuffer(array, recording.rate_hz, recording.channels)
+    deliver(buffer)
     due_s = time.monotonic()
     for block in recording.blocks(round(BLOCK_S * recording.rate_hz)):
         due_s += len(block) / recording.rate_hz
         if stopping.wait(due_s - time.monotonic()):
             break
-        feed.write(block)
-    feed.close()
+        buffer.write(block)
+    buffer.close()

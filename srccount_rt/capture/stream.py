@@ -1,4 +1,4 @@
-"""An open input: PortAudio's callback fills a feed."""
+"""An open input: PortAudio's callback fills a buffer."""
 
 import os
 import shlex
@@ -10,15 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from srccount_rt._util.text import printable
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.arrays.match_device import array_for_device
 from srccount_rt.capture import pulse
-from srccount_rt.capture.feed import Feed
 from srccount_rt.capture.inputs import Input, Unavailable, sounddevice
+from srccount_rt.capture.live_buffer import LiveBuffer
 from srccount_rt.errors import InputError
-from srccount_rt.geometry import Array
+from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.messages import Problem
-from srccount_rt.recognition import array_for_device
-from srccount_rt.spectra.grid import RATE_HZ
-from srccount_rt.text import printable
 
 USUAL_RATES_HZ = (RATE_HZ, 32_000, 44_100, 48_000)
 BLOCK_S = 0.02  # divides a step; shorter blocks only add wake-ups
@@ -36,7 +36,7 @@ class Stream:
         self._name = f'the input "{printable(found.name)}"'
         self._tag = uuid.uuid4().hex
         self._frames_seen = self._idle_checks = 0
-        self._feed: Feed | None = None
+        self._buffer: LiveBuffer | None = None
         self._changes: pulse.Changes | None = None
         with pulse.connecting(self._tag, found.source), _without_chatter():
             self._stream = self._open(rates_hz)
@@ -55,8 +55,8 @@ class Stream:
     def route(self) -> pulse.Route | None:
         return pulse.route_of(self._tag)
 
-    def start(self, feed: Feed) -> None:
-        self._feed = feed
+    def start(self, buffer: LiveBuffer) -> None:
+        self._buffer = buffer
         try:
             self._stream.start()
         except sounddevice.PortAudioError as error:
@@ -66,7 +66,7 @@ class Stream:
 
     def fault(self) -> Problem | None:
         """What has put an end to the audio, if anything has. Call it every CHECK_S."""
-        frames = self._feed.ring.written if self._feed else 0
+        frames = self._buffer.ring.written if self._buffer else 0
         self._idle_checks = self._idle_checks + 1 if frames == self._frames_seen else 0
         self._frames_seen = frames
         if not self._stream.active:
@@ -86,7 +86,7 @@ class Stream:
         if self._changes:
             self._changes.close()
         self._stream.close()
-        self._feed = None  # sounddevice holds its callback in a cycle, which would keep the ring for a long time
+        self._buffer = None  # sounddevice holds its callback in a cycle, which would keep the ring for a long time
 
     def _open(self, rates_hz: Sequence[int]) -> Any:
         for rate_hz in dict.fromkeys(rates_hz):
@@ -104,8 +104,8 @@ class Stream:
         raise refusal
 
     def _on_audio(self, samples: np.ndarray, frames: int, times: object, flags: Any) -> None:
-        if self._feed:
-            self._feed.write(samples, flags.input_overflow)
+        if self._buffer:
+            self._buffer.write(samples, flags.input_overflow)
 
     def _refusal(self, error: Exception) -> Unavailable:
         return Unavailable(f"{self._name} won't open: {error.args[0]}. Is it plugged in, and not in use?")

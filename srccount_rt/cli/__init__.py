@@ -9,24 +9,9 @@ from typing import Any, NoReturn
 
 import click
 
+from srccount_rt._util.text import printable, suggestion
+from srccount_rt.cli.groups import COMMANDS, GROUPS
 from srccount_rt.errors import SrccountError
-from srccount_rt.text import printable, suggestion
-
-COMMANDS = {
-    "demo": "Play a simulated meeting through the service. Needs no hardware.",
-    "run": "Count the talkers at a microphone array, and publish them.",
-    "analyze": "Count the talkers in recordings.",
-    "watch": "Show a running service in the terminal.",
-    "web": "Show one room or many on a live page.",
-    "mqtt": "Bridge rooms to an MQTT broker.",
-    "devices": "List audio inputs, and the preset that fits each.",
-    "check": "Test that an array is wired and described correctly.",
-    "calibrate": "Learn an array's rotation, channel order and mismatch.",
-    "simulate": "Write a multichannel scene and its truth.",
-    "loopback": "Make a virtual input device, and play a file into it.",
-    "keys": "Make keys that encrypt the messages.",
-    "schema": "Print the JSON Schema of the messages.",
-}
 
 EXTRA_OF_PACKAGE = {"aiohttp": "web", "paho": "mqtt", "prometheus_client": "metrics", "matplotlib": "plot"}
 
@@ -44,8 +29,9 @@ class LazyGroup(click.Group):
         return importlib.import_module(f"{__name__}.{cmd_name}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        for heading, commands in GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:10}", summary) for name, summary in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         """A signal, or a reader that has seen enough, is an ordinary end. Click would call both a failure."""

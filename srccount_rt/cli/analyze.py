@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from srccount_rt._util.text import printable
 from srccount_rt.cli import report
 from srccount_rt.cli.options import NumberRange, array_option, config_option, mode_option
+from srccount_rt.cli.progress import ProgressBar
 from srccount_rt.config import load_config
 from srccount_rt.errors import InputError
-from srccount_rt.outputs.progress import ProgressBar
-from srccount_rt.text import printable
 
 if TYPE_CHECKING:
-    from srccount_rt.analysis.job import Job, Outcome
+    from srccount_rt.reports.job import Job, Outcome
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 MOST_PLOTTED_FILES = 16
@@ -66,21 +66,21 @@ def command(
 
     A file that can't be used is reported and the rest are done; the exit status is then 2.
     """
-    from srccount_rt.geometry import load_array
+    from srccount_rt.arrays.files import load_array
 
     config = load_config(config_path, array=array, mode=mode)
     geometry = load_array(config.array)
     if plot_path:
         _check_plot(plot_path, len(files))
-        from srccount_rt.outputs.plot import plot
+        from srccount_rt.reports.plot import plot
 
-    from srccount_rt.analysis.job import Job
-    from srccount_rt.outputs.formats import rttm_ids
+    from srccount_rt.reports.formats import rttm_ids
+    from srccount_rt.reports.job import Job
 
     ids = rttm_ids(files) if output_format == "rttm" else {}
     outcomes = _analyze(Job(config, geometry, output_format, step_s, bool(plot_path), ids), files, jobs)
     if plot_path and (traces := [outcome.trace for outcome in outcomes if outcome.trace and outcome.trace.counts]):
-        plot(traces, config.zones, plot_path)
+        plot(traces, config.sectors, plot_path)
     if any(outcome.error for outcome in outcomes):
         click.get_current_context().exit(InputError.exit_status)
 
@@ -96,9 +96,9 @@ def _check_plot(path: Path, files: int) -> None:
 
 
 def _analyze(job: "Job", files: tuple[str, ...], jobs: int | None) -> list["Outcome"]:
-    from srccount_rt.analysis.batch import analyze_files, usable_cores
-    from srccount_rt.jit import announce_compiling
-    from srccount_rt.outputs.formats import CSV_HEADER
+    from srccount_rt._util.jit import announce_compiling
+    from srccount_rt.reports.batch import analyze_files, usable_cores
+    from srccount_rt.reports.formats import CSV_HEADER
 
     bar, shares_terminal = ProgressBar("Analysing"), sys.stdout.isatty()
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from srccount_rt._util.text import printable
 from srccount_rt.cli.options import NumberRange, array_option, config_option
 from srccount_rt.config import Config, load_config
-from srccount_rt.text import printable
 
 if TYPE_CHECKING:
     from srccount_rt.commissioning.survey import Survey
@@ -62,10 +62,10 @@ def command(
 
     Azimuths are degrees counter-clockwise, seen from above, from the direction that you want to be 0.
     """
+    from srccount_rt.arrays.files import load_array
     from srccount_rt.commissioning.array_file import check_writable, write_array
     from srccount_rt.commissioning.calibrate import calibrate, check_directions, usable_arrivals
     from srccount_rt.commissioning.survey import survey_file
-    from srccount_rt.geometry import load_array
 
     if files and (device is not None or directions_deg):
         raise click.UsageError("--at is for recordings; --device and --direction are for listening live.")
@@ -87,8 +87,8 @@ def command(
 
 
 def _ask(config: Config, azimuth_deg: float, seconds: float) -> "Survey":
+    from srccount_rt.arrays.files import load_array
     from srccount_rt.commissioning.survey import survey_device
-    from srccount_rt.geometry import load_array
 
     array = load_array(config.array) if config.array else None
     click.echo(f"Go to {azimuth_deg:g}°, a metre or two from the array.", err=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from srccount_rt._util.text import printable
 from srccount_rt.cli.options import NumberRange, array_option, config_option
 from srccount_rt.config import load_config
-from srccount_rt.text import printable
 
 if TYPE_CHECKING:
     from srccount_rt.commissioning.check import Finding
@@ -36,9 +36,9 @@ def command(
 
     The exit status is 1 if there is a fault.
     """
+    from srccount_rt.arrays.files import load_array
     from srccount_rt.commissioning.check import check
     from srccount_rt.commissioning.survey import survey_device, survey_file
-    from srccount_rt.geometry import load_array
 
     if device is not None and file is not None:
         raise click.UsageError("give --device or --file, not both.")

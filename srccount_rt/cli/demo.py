@@ -31,12 +31,12 @@ def command(web: bool, listen: str, duration_s: float | None, bind: str, mode: s
     """
     from rich.live import Live
 
-    from srccount_rt.addresses import is_loopback, parse_address, tcp_address
-    from srccount_rt.jit import announce_compiling
-    from srccount_rt.outputs.publisher import Publisher
+    from srccount_rt._util.jit import announce_compiling
     from srccount_rt.pipeline import warm_up
     from srccount_rt.simulation import demo
     from srccount_rt.simulation.meeting import MEETING_S, ZONES, meeting
+    from srccount_rt.transport.addresses import is_loopback, parse_address, tcp_address
+    from srccount_rt.transport.publisher import Publisher
 
     for address in (tcp_address(bind), parse_address(listen, "--listen")):
         if address and not is_loopback(address.host):
@@ -48,7 +48,7 @@ def command(web: bool, listen: str, duration_s: float | None, bind: str, mode: s
     with ExitStack() as stack:
         publisher = stack.enter_context(Publisher(bind))
         if web:
-            from srccount_rt.outputs.web import page_in_background
+            from srccount_rt.readers.web.server import page_in_background
 
             say(f"Open {stack.enter_context(page_in_background(publisher.endpoint, listen))}")
         say(f"Simulating three people and a fan. Publishing on {publisher.endpoint}")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from srccount_rt._util.text import printable
 from srccount_rt.errors import InputError
-from srccount_rt.text import printable
 
 if TYPE_CHECKING:
     from srccount_rt.capture.inputs import Input
@@ -47,8 +47,8 @@ def _row(found: "Input") -> tuple[str, ...]:
 
 
 def _presets(found: "Input") -> str:
-    from srccount_rt.geometry import all_presets
-    from srccount_rt.recognition import presets_named
+    from srccount_rt.arrays.files import all_presets
+    from srccount_rt.arrays.match_device import presets_named
 
     named = presets_named(found.product)
     if fitting := [preset.name for preset in named if found.channels in (None, preset.channels_needed)]:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from srccount_rt.keys import create_keys
-from srccount_rt.text import printable
+from srccount_rt._util.text import printable
+from srccount_rt.transport.keys import create_keys
 
 
 @click.command()

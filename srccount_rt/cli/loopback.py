@@ -14,8 +14,8 @@ def command(file: str, name: str, once: bool) -> None:
 
     It needs PulseAudio or PipeWire. Nothing is heard, and the input is removed at the end.
     """
+    from srccount_rt.capture.recording import Recording
     from srccount_rt.commissioning.loopback import play, virtual_input
-    from srccount_rt.recording import Recording
 
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)  # clean up when the terminal closes, too

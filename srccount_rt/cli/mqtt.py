@@ -28,8 +28,8 @@ def command(
 
     ENDPOINT is tcp://127.0.0.1:5556 unless given. The port is 1883, or 8883 with TLS.
     """
-    from srccount_rt.outputs.broker import Broker
-    from srccount_rt.outputs.mqtt_bridge import bridge
+    from srccount_rt.readers.mqtt.bridge import bridge
+    from srccount_rt.readers.mqtt.broker import Broker
 
     broker, detector = Broker(**broker_settings), EventDetector(hold_s)
     with subscribe(*endpoints, key=key, server_key=server_key) as messages:

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
+from srccount_rt.arrays.presets import preset_names
 from srccount_rt.config import MODES
-from srccount_rt.presets import preset_names
 
 array_option = click.option(
     "--array",

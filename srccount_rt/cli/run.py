@@ -37,9 +37,9 @@ def command(file: str | None, config_path: Path | None, **flags: Any) -> None:
     """Count the talkers at a microphone array, and publish them until stopped."""
     if file is not None and (flags["device"] or flags["playback_device"]):
         raise click.UsageError("--file takes the place of --device and --playback-device. Give one or the other.")
-    from srccount_rt.outputs.publisher import Publisher
-    from srccount_rt.outputs.security import load_security
-    from srccount_rt.service import Service
+    from srccount_rt.service.supervisor import Service
+    from srccount_rt.transport.publisher import Publisher
+    from srccount_rt.transport.security import load_security
 
     config = load_config(config_path, **flags)
     _log_to_standard_error()
@@ -48,7 +48,7 @@ def command(file: str | None, config_path: Path | None, **flags: Any) -> None:
         publisher = stack.enter_context(Publisher(config.bind, security=security, insecure=config.insecure))
         metrics = None
         if config.metrics:
-            from srccount_rt.outputs.metrics import Metrics
+            from srccount_rt.service.metrics import Metrics
 
             metrics = stack.enter_context(Metrics(config.metrics, room=config.room, insecure=config.insecure))
         service = Service(config, publisher, file=file, metrics=metrics)

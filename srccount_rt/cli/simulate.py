@@ -7,11 +7,11 @@ from typing import Any
 import click
 import msgspec
 
+from srccount_rt._util.text import printable
 from srccount_rt.cli.options import NumberRange, array_option
+from srccount_rt.cli.progress import ProgressBar
 from srccount_rt.errors import InputError
-from srccount_rt.outputs.progress import ProgressBar
-from srccount_rt.spectra.grid import LEAST_RATE_HZ, MOST_RATE_HZ, RATE_HZ
-from srccount_rt.text import printable
+from srccount_rt.frontend.grid import LEAST_RATE_HZ, MOST_RATE_HZ, RATE_HZ
 
 MOST_SOUNDS = 12
 LONGEST_S = 24 * 3600
@@ -101,7 +101,7 @@ def command(
 
     Without --talker or --noise, the scene is the demo's meeting of three people.
     """
-    from srccount_rt.geometry import load_array
+    from srccount_rt.arrays.files import load_array
     from srccount_rt.simulation.files import write_audio, write_truth
     from srccount_rt.simulation.meeting import MEETING_S, meeting
     from srccount_rt.simulation.scene import SPEECH_DB, Noise, Scene, Talker

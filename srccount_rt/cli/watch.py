@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 import msgspec
 
+from srccount_rt._util.text import printable
 from srccount_rt.cli.network_options import hold_option, reader_options
 from srccount_rt.client import TICK_S, Subscription, subscribe
 from srccount_rt.events import STALE_S, Event, EventDetector
 from srccount_rt.messages import DEFAULT_ENDPOINT, Message
-from srccount_rt.text import printable
 
 REDRAW_SPACING_S = 0.05
 
@@ -67,7 +67,7 @@ def _print_json(batches: Batches, print_messages: bool, print_events: bool) -> N
 
 
 def _print_changes(batches: Batches, detector: EventDetector) -> None:
-    from srccount_rt.outputs.terminal import room_line
+    from srccount_rt.readers.terminal import room_line
 
     lines: set[str] = set()
     for _ in batches:
@@ -80,7 +80,7 @@ def _draw(messages: Subscription, detector: EventDetector, waiting: str) -> None
     from rich.live import Live
     from rich.text import Text
 
-    from srccount_rt.outputs.terminal import overview, room_view
+    from srccount_rt.readers.terminal import overview, room_view
 
     with Live(Text(waiting, "dim"), auto_refresh=False) as live:
         live.refresh()

@@ -38,14 +38,14 @@ def command(
         raise InputError("Give either --broker, or endpoints and their keys, not both.")
     if any(broker_settings.values()) and not broker_settings["address"]:
         raise InputError("--username, --password-file, --tls and --ca-file are for a broker. Add --broker.")
-    from srccount_rt.outputs.web import Page, subscription_feed
+    from srccount_rt.readers.web.server import Page, subscription_feed
 
     detector = EventDetector(hold_s)
     with ExitStack() as stack:
         page = stack.enter_context(Page(listen, insecure=insecure, hosts=allow_host))
         if broker_settings["address"]:
-            from srccount_rt.outputs.broker import Broker
-            from srccount_rt.outputs.mqtt_feed import BrokerFeed
+            from srccount_rt.readers.mqtt.broker import Broker
+            from srccount_rt.readers.mqtt.feed import BrokerFeed
 
             broker = Broker(**broker_settings)
             broker.check()

@@ -5,9 +5,9 @@ import json
 import os
 from pathlib import Path
 
+from srccount_rt._util.text import printable
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.errors import InputError
-from srccount_rt.geometry import Array
-from srccount_rt.text import printable
 
 
 def check_writable(path: Path, overwrite: bool) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from srccount_rt.geometry import SPEED_OF_SOUND_M_S
-from srccount_rt.spectra.grid import RATE_HZ
+from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S
+from srccount_rt.frontend.grid import RATE_HZ
 
 _LOWEST_HZ = 200
 _BURST_SAMPLES = 1024  # seldom holds the onsets of two talkers

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srccount_rt.arrays.angles import turn_deg, wrap_deg
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.commissioning.alignment import Alignment, align, mirror_image
 from srccount_rt.commissioning.arrivals import Arrivals
 from srccount_rt.commissioning.survey import Survey
 from srccount_rt.commissioning.wavefront import width_m
 from srccount_rt.errors import InputError
-from srccount_rt.evidence.health.monitor import CLIPPING, MUTED, SHIFTED, TOO_FEW, name_channels
-from srccount_rt.evidence.steering import Steering, steering_for
-from srccount_rt.geometry import Array, turn_deg, wrap_deg
+from srccount_rt.frontend.health.monitor import CLIPPING, MUTED, SHIFTED, TOO_FEW, name_channels
+from srccount_rt.localize.steering import Steering, steering_for
 
 MOST_DIRECTIONS = 8
 
@@ -87,7 +88,7 @@ def _doubt(alignment: Alignment, takes: int) -> str | None:
 
 
 def _steering(array: Array) -> Steering:
-    return steering_for(array.positions_m, np.ones(array.microphones, bool))
+    return steering_for(array, np.ones(array.microphones, bool))
 
 
 def _gain_corrections(array: Array, takes: Sequence[Arrivals]) -> np.ndarray:

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.commissioning.arrivals import Arrivals, Bearing
 from srccount_rt.commissioning.survey import Survey
 from srccount_rt.commissioning.wavefront import Wavefronts, width_m
-from srccount_rt.evidence.health.monitor import CLIPPING, MUTED, SHIFTED, WRAPPED, name_channels
-from srccount_rt.evidence.health.symptoms import DEAD, DUPLICATE, NOISY
-from srccount_rt.geometry import Array
+from srccount_rt.frontend.health.monitor import CLIPPING, MUTED, SHIFTED, WRAPPED, name_channels
+from srccount_rt.frontend.health.symptoms import DEAD, DUPLICATE, NOISY
 
 LEAST_DURATION_S = 1.0
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
+from srccount_rt._util.text import printable
 from srccount_rt.capture import pulse
+from srccount_rt.capture.recording import Recording
 from srccount_rt.errors import InputError, SrccountError
-from srccount_rt.recording import Recording
-from srccount_rt.text import printable
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # it goes into the server's module arguments
 BLOCK_FRAMES = 4096

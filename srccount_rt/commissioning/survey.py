@@ -2,22 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.capture.recording import Recording
 from srccount_rt.commissioning.arrivals import Arrivals, measure_arrivals
 from srccount_rt.commissioning.wavefront import width_m
-from srccount_rt.evidence.health import Health, HealthMonitor
-from srccount_rt.evidence.health.monitor import MUTED
-from srccount_rt.evidence.health.symptoms import INVERTED
-from srccount_rt.geometry import Array
+from srccount_rt.frontend.grid import STEP_S, STEP_SAMPLES
+from srccount_rt.frontend.health import Health, HealthMonitor
+from srccount_rt.frontend.health.monitor import MUTED
+from srccount_rt.frontend.health.symptoms import INVERTED
+from srccount_rt.frontend.intake import Intake
+from srccount_rt.frontend.resampler import highest_hz
+from srccount_rt.frontend.stft import Stft
 from srccount_rt.messages import Problem
-from srccount_rt.recording import Recording
-from srccount_rt.spectra.grid import STEP_S, STEP_SAMPLES
-from srccount_rt.spectra.intake import Intake, Step
-from srccount_rt.spectra.resampler import highest_hz
-from srccount_rt.spectra.stft import Stft
 
 _KEPT_STEPS = 600  # the loudest minute is plenty for measuring delays, however long the file
 _PASSAGE_STEPS = 50
@@ -67,7 +68,7 @@ def _survey(name: str, array: Array, blocks: Iterable[np.ndarray], rate_hz: int,
     damaged: set[int] = set()
     health, heard, steps = monitor.health, False, 0
     excerpt = _Excerpt(channels)
-    for steps, step in enumerate(_steps(levels.passing(blocks), rate_hz, channels), start=1):
+    for steps, step in enumerate(chain.from_iterable(map(Intake(rate_hz, channels).steps, levels.passing(blocks))), 1):
         health = monitor.step(step.samples, stft.step(step.samples), step.clipped)
         stft.select(health.channels)
         heard = heard or not monitor.silent
@@ -100,17 +101,6 @@ def _survey(name: str, array: Array, blocks: Iterable[np.ndarray], rate_hz: int,
         sound,
         arrivals,
     )
-
-
-def _steps(blocks: Iterable[np.ndarray], rate_hz: int, channels: int) -> Iterator[Step]:
-    intake = Intake(rate_hz, channels)
-    for block in blocks:
-        while len(block):
-            frames = min(len(block), intake.missing)
-            intake.add(block[:frames])
-            block = block[frames:]
-            if not intake.missing:
-                yield intake.take()
 
 
 class _Levels:

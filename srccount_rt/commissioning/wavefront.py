@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S, Array
 from srccount_rt.commissioning.arrivals import Bearing
-from srccount_rt.geometry import SPEED_OF_SOUND_M_S, Array
 
 US_PER_M = 1e6 / SPEED_OF_SOUND_M_S
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srccount_rt.geometry import SPEED_OF_SOUND_M_S, Array
+from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S, Array
 
 ROOM_M = np.array([7.1, 5.9, 3.0])
 ARRAY_CENTRE_M = np.array([3.3, 2.8, 0.9])  # on a table, off every axis of symmetry

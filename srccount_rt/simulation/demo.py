@@ -10,18 +10,19 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.arrays.files import load_array
 from srccount_rt.client import TICK_S, subscribe
 from srccount_rt.config import Config
-from srccount_rt.geometry import load_array, turn_deg
+from srccount_rt.frontend.grid import RATE_HZ, WINDOW_S
 from srccount_rt.messages import Estimate, Source
-from srccount_rt.outputs.publisher import Publisher
-from srccount_rt.outputs.terminal import compass
-from srccount_rt.service import Service
+from srccount_rt.readers.terminal import compass
+from srccount_rt.service.supervisor import Service
 from srccount_rt.simulation.files import write_audio
 from srccount_rt.simulation.meeting import ZONES
 from srccount_rt.simulation.scene import Scene
 from srccount_rt.simulation.truth import MUST_COUNT_S, TOLERANCE_DEG, Truth, is_right, pair_up, truths
-from srccount_rt.spectra.grid import RATE_HZ, WINDOW_S
+from srccount_rt.transport.publisher import Publisher
 
 LOG_HEADING = f"{'time':>6}  {'truth (* speaking)':24}  estimate"
 
@@ -51,7 +52,7 @@ def view(scene: Scene, estimate: Estimate) -> RenderableType:
         table.add_row(_cell(truth, "nobody"), _cell(source, missing), str(source.id) if source else "")
     marks_deg = [truth.azimuth_deg for truth, _ in pairs if truth]
     body = Table.grid()
-    body.add_row(compass(estimate.sources, ZONES, marks_deg), Group("", table))
+    body.add_row(compass(estimate.sources, Config(zones=ZONES).sectors, marks_deg), Group("", table))
     heading = (
         f"{estimate.stream_time:4.1f} of {scene.duration_s:g} s   People who spoke in the last {WINDOW_S:g} s: "
         f"[bold]{len(marks_deg)}[/] in truth, [bold]{_count(estimate)}[/] estimated"

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 import soundfile
 
+from srccount_rt._util.text import printable
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.errors import InputError, SrccountError
-from srccount_rt.geometry import Array
 from srccount_rt.simulation.scene import Scene, render_blocks
-from srccount_rt.text import printable
 
 FORMAT_OF_SUFFIX = {".wav": "WAV", ".flac": "FLAC", ".aiff": "AIFF"}
 MOST_FLAC_CHANNELS = 8

@@ -7,10 +7,11 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from srccount_rt.geometry import Array, wrap_deg
+from srccount_rt.arrays.angles import wrap_deg
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.simulation.acoustics import impulse_response, response_frames
 from srccount_rt.simulation.voices import voice_clip
-from srccount_rt.spectra.grid import RATE_HZ
 
 SPEECH_DB = -30.0
 FADE_S = 0.01

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from srccount_rt.geometry import turn_deg
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.frontend.grid import WINDOW_S
 from srccount_rt.messages import Estimate, Source
 from srccount_rt.simulation.scene import Scene
-from srccount_rt.spectra.grid import WINDOW_S
 
 TOLERANCE_DEG = 15.0
 MUST_COUNT_S = 1.0  # whoever spoke for less of the window may be counted or not

@@ -14,9 +14,9 @@ import scipy.special
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from srccount_rt.geometry import SPEED_OF_SOUND_M_S
-from srccount_rt.jit import compiled
-from srccount_rt.spectra.grid import RATE_HZ
+from srccount_rt._util.jit import compiled
+from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S
+from srccount_rt.frontend.grid import RATE_HZ
 
 from .sounds import Signal, amplitude, log_uniform, wiggle
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import soundfile as sf
 
-from srccount_rt.spectra.grid import RATE_HZ
+from srccount_rt.frontend.grid import RATE_HZ
 
 from .sounds import Signal, read_mono, unit
 

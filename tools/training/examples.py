@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from srccount_rt.evidence.patches import FEATURE_STEP, PatchExtractor
-from srccount_rt.spectra.grid import STEP_SAMPLES
-from srccount_rt.spectra.stft import Stft
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.frontend.grid import STEP_SAMPLES
+from srccount_rt.frontend.stft import Stft
+from srccount_rt.localize.patches import FEATURE_STEP, PatchExtractor
 
 from .scenes import Library, Plan, Scene, render
 from .sounds import Signal
@@ -28,12 +29,15 @@ class Example(NamedTuple):
 
 def example_of(scene: Scene) -> Example:
     microphones = len(scene.positions_m)
-    stft, extractor = Stft(range(microphones)), PatchExtractor(scene.positions_m, np.ones(microphones, bool))
+    stft, extractor = (
+        Stft(range(microphones)),
+        PatchExtractor(Array(positions_m=scene.positions_m), np.ones(microphones, bool)),
+    )
     features, azimuths_rad = [], []
     for samples in scene.audio.reshape(-1, STEP_SAMPLES, microphones):
-        count = extractor.extract(stft.step(samples))
-        features.append(np.rint(extractor.patches.features[:count] / FEATURE_STEP).astype(np.int8))
-        azimuths_rad.append(extractor.patches.azimuth_rad[:count].copy())
+        patches = extractor.extract(stft.step(samples))
+        features.append(np.rint(patches.features / FEATURE_STEP).astype(np.int8))
+        azimuths_rad.append(patches.azimuth_rad)
     counts = np.array([len(rows) for rows in features])
     return Example(np.concatenate(features), np.concatenate(azimuths_rad), counts, scene.azimuths_deg, scene.voiced)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from srccount_rt.evidence.network import OFFSET
+from srccount_rt.localize.network import OFFSET
 
 from .examples import Example
 from .model import Network

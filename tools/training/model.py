@@ -1,4 +1,4 @@
-"""The network of srccount_rt/evidence/network.py, in PyTorch and over whole scenes at once.
+"""The network of srccount_rt/localize/network.py, in PyTorch and over whole scenes at once.
 
 Scenes are laid end to end along the step axis. The two operations that PyTorch is slow at are compiled with numba.
 """
@@ -11,7 +11,8 @@ from numpy import float32
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from srccount_rt.evidence.network import (
+from srccount_rt._util.jit import compiled
+from srccount_rt.localize.network import (
     BLOCK_REACHES,
     CELLS,
     LAYERS,
@@ -22,8 +23,7 @@ from srccount_rt.evidence.network import (
     between_cells,
     gate,
 )
-from srccount_rt.evidence.steering import Floats
-from srccount_rt.jit import compiled
+from srccount_rt.localize.steering import Floats
 
 
 @compiled

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.fft
 from numpy.random import Generator
 
-from srccount_rt.geometry import turn_deg
-from srccount_rt.spectra.grid import RATE_HZ, STEP_S, STEP_SAMPLES
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.frontend.grid import RATE_HZ, STEP_S, STEP_SAMPLES
 
 from . import sounds, wear
 from .acoustics import FREQS_HZ, Doubles, Place, Room, play, random_array

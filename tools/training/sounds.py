@@ -11,7 +11,7 @@ import soxr
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from srccount_rt.spectra.grid import RATE_HZ
+from srccount_rt.frontend.grid import RATE_HZ
 
 Signal = NDArray[np.float32]
 BLOCK_SAMPLES = 320  # the grain at which pauses are found

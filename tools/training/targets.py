@@ -8,11 +8,11 @@ from numpy import float32
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from srccount_rt.evidence.network import CELLS, OFFSET, SPEAKING, SPOKE
-from srccount_rt.evidence.patches import FEATURE_STEP, FEATURES
-from srccount_rt.evidence.steering import Floats
-from srccount_rt.jit import compiled
-from srccount_rt.spectra.grid import WINDOW_STEPS
+from srccount_rt._util.jit import compiled
+from srccount_rt.frontend.grid import WINDOW_STEPS
+from srccount_rt.localize.network import CELLS, OFFSET, SPEAKING, SPOKE
+from srccount_rt.localize.patches import FEATURE_STEP, FEATURES
+from srccount_rt.localize.steering import Floats
 
 from .examples import Example
 

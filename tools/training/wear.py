@@ -11,8 +11,8 @@ import scipy.fft
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from srccount_rt.geometry import SPEED_OF_SOUND_M_S
-from srccount_rt.spectra.grid import RATE_HZ
+from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S
+from srccount_rt.frontend.grid import RATE_HZ
 
 from . import sounds
 from .acoustics import FREQS_HZ, LEAD_SAMPLES, Doubles, Place, Room, heading, impulses, play

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from srccount_rt.spectra.grid import RATE_HZ
+from srccount_rt.frontend.grid import RATE_HZ
 
 FOLDER = Path(__file__).parent
 VOICES = ("kristin", "john", "cori", "norman", "ljspeech", "bryce")  # women and men in turn

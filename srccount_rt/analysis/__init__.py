@@ -1,1 +1,0 @@
-"""Recordings through the pipeline, as fast as it goes: what `srccount analyze` does."""

@@ -1,0 +1,39 @@
+"""Which array is behind an audio device, judged by its name and its channels."""
+
+from srccount_rt._util.text import printable
+from srccount_rt.arrays.files import all_presets, load_array
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.arrays.presets import preset_names
+from srccount_rt.errors import InputError
+
+
+def presets_named(device_name: str) -> list[Array]:
+    """The presets of products that go by this name. Their channels may be missing: see `channels_needed`."""
+    name = _letters(device_name)
+    return [preset for preset in all_presets() if any(_letters(known) in name for known in preset.device_names)]
+
+
+def array_for_device(device_name: str, channels: int | None, chosen: Array | None = None) -> Array:
+    """The array to use on a device with so many `channels` (None if unknown); `chosen` is the user's choice, if any.
+
+    A recognised device gets its own preset or a question, never another product's geometry. An array file is trusted.
+    """
+    device = f'the device "{printable(device_name)}"'
+    candidates = presets_named(device_name)
+    names = [preset.name for preset in candidates]
+    choices = " or ".join(f"--array {name}" for name in names)
+    if chosen is None and len(candidates) > 1:
+        raise InputError(f"{device} may be one of {len(names)} products that share a name.\nSay which: {choices}.")
+    if chosen is not None and candidates and chosen.name in set(preset_names()) - set(names):
+        raise InputError(f"{device} is not a {chosen.name}.\nUse {choices}, or an array file of your own.")
+    array = chosen or (candidates[0] if candidates else load_array())
+    try:
+        array.microphone_channels(array.channels_needed if channels is None else channels)
+    except InputError as error:
+        raise InputError(f"{device}: {error}") from None
+    return array
+
+
+def _letters(name: str) -> str:
+    """ALSA, PortAudio and PulseAudio spell one name with spaces, hyphens, underscores or nothing between words."""
+    return "".join(filter(str.isalnum, name.casefold()))

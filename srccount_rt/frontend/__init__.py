@@ -1,0 +1,1 @@
+"""From samples to STFT frames that can be trusted."""

@@ -1,0 +1,1 @@
+"""From STFT frames to a map of where voices come from."""

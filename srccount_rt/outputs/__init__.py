@@ -1,1 +1,0 @@
-"""Where messages go: sockets, files, pages and brokers."""

@@ -1,0 +1,1 @@
+"""The published method: `--mode paper`, and the cold run."""

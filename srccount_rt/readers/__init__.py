@@ -1,0 +1,1 @@
+"""What only consumes messages. Nothing here loads numba or PortAudio."""

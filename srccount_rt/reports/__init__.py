@@ -1,0 +1,1 @@
+"""Recordings and logs, summed up for people and programs."""

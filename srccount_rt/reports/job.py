@@ -1,0 +1,104 @@
+"""One recording, from its file to its report."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from srccount_rt._util.text import printable
+from srccount_rt.arrays.geometry import Array
+from srccount_rt.capture.recording import Recording
+from srccount_rt.config import Config
+from srccount_rt.errors import InputError
+from srccount_rt.frontend.grid import STEP_S
+from srccount_rt.messages import Message
+from srccount_rt.pipeline import Pipeline
+from srccount_rt.reports import formats
+from srccount_rt.reports.summary import summary
+from srccount_rt.reports.timeline import Timeline, Trace
+
+BLOCK_SAMPLES = 2**17  # of all channels together: half a megabyte, which stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is to be done with each file."""
+
+    config: Config
+    array: Array
+    format: str
+    step_s: float
+    with_trace: bool
+    rttm_ids: dict[str, str]
+
+
+@dataclass
+class Outcome:
+    """What is left to say after a file's report."""
+
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    trace: Trace | None = None
+
+
+def analyze_file(job: Job, path: str, write: Callable[[bytes], object], progress: Callable[[float], None]) -> Outcome:
+    """Write the report as it grows, and tell `progress` the share of the file that is done."""
+    report = _Report(job, path, write)
+    try:
+        with Recording(path) as recording:
+            recording.check_fits(job.array)
+            _count(job, recording, report, progress)
+    except InputError as error:
+        report.outcome.error = str(error)
+    return report.outcome
+
+
+def _count(job: Job, recording: Recording, report: "_Report", progress: Callable[[float], None]) -> None:
+    pipeline = Pipeline(
+        job.array,
+        rate_hz=recording.rate_hz,
+        channels=recording.channels,
+        mode=job.config.mode,
+        step_s=job.step_s if job.format in formats.LINE_WRITERS else STEP_S,
+        zones=job.config.zones,
+        room=job.config.room,
+        start_time=time.time(),
+    )
+    try:
+        for block in recording.blocks(BLOCK_SAMPLES // recording.channels):
+            report.add(pipeline.push(block))
+            progress(recording.frames_read / recording.frames if recording.frames else 0.0)
+    except (
+        InputError,
+        KeyboardInterrupt,
+    ):  # a damaged file, or Ctrl-C on a piped recorder: what was heard still counts
+        if recording.frames_read:
+            report.finish(pipeline.finish(), recording)
+        raise
+    report.finish(pipeline.finish(), recording)
+
+
+class _Report:
+    def __init__(self, job: Job, path: str, write: Callable[[bytes], object]) -> None:
+        self.outcome = Outcome(trace=Trace(printable(path)) if job.with_trace else None)
+        self._job, self._path, self._write = job, path, write
+        self._lines = formats.LINE_WRITERS.get(job.format)
+        self._timeline = Timeline(with_talkers=self._lines is None)
+
+    def add(self, messages: list[Message]) -> None:
+        self._timeline.add(messages)
+        if self.outcome.trace:
+            self.outcome.trace.add(messages)
+        if self._lines and messages:
+            self._write(self._lines(messages, self._path))
+
+    def finish(self, messages: list[Message], recording: Recording) -> None:
+        self.add(messages)
+        job = self._job
+        if job.format == "table":
+            audio = f"{recording.channels} channels at {recording.rate_hz / 1000:g} kHz"
+            setting = f"{audio}, array {printable(job.array.name)}, {job.config.mode} mode"
+            self._write(summary(self._timeline, recording.name, setting).encode())
+        if job.format == "rttm":
+            self._write(formats.rttm(self._timeline, job.rttm_ids[self._path]))
+        if job.format in ("csv", "rttm"):  # they have no place for a problem
+            self.outcome.warnings = [f"{recording.name}: {problem.detail}" for problem in self._timeline.problems]

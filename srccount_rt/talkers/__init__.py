@@ -1,1 +1,0 @@
-"""From weighted directions to people: count, identity and zones."""

@@ -1,0 +1,1 @@
+"""From that map to talkers, with their seats and zones."""
