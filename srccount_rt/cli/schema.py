@@ -4,7 +4,7 @@ import json
 
 import click
 
-from srccount_rt.transport.schema import json_schema
+from srccount_rt.readers.schema import json_schema
 
 
 @click.command()

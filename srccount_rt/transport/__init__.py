@@ -1,1 +1,1 @@
-"""Messages on a ZeroMQ socket: addresses, keys and the schema."""
+"""Messages on a ZeroMQ socket: addresses and keys."""
