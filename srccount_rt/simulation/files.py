@@ -42,7 +42,10 @@ def write_truth(path: Path, scene: Scene, array: Array, rate_hz: int) -> None:
     """The scene as JSON, with every sound's spans spelt out."""
     truth = msgspec.to_builtins(scene) | {"rate_hz": rate_hz, "positions_m": array.positions_m.tolist()}
     for key, sounds in (("talkers", scene.talkers), ("noises", scene.noises)):
-        truth[key] = [msgspec.structs.replace(sound, spans=scene.spans(sound)) for sound in sounds]
+        truth[key] = [
+            msgspec.structs.replace(sound, spans=scene.spans(sound), height_m=sound.height_above_m(array))
+            for sound in sounds
+        ]
     path.write_bytes(msgspec.json.format(msgspec.json.encode(truth)) + b"\n")
 
 

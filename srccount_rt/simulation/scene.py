@@ -15,6 +15,7 @@ from srccount_rt.simulation.voices import voice_clip
 
 SPEECH_DB = -30.0
 FADE_S = 0.01
+SEATED_M = {"table": 0.3, "ceiling": -1.5, "wall": -0.1}  # a mouth, above an array on each mount
 STRIDE_DEG = 3.0  # a walk fades from one impulse response to the next, this far apart
 NOISE_LOOP_S = 16
 NOISE_CORNER_HZ = 200.0  # a noise is white below this and pink above, like a fan
@@ -28,7 +29,10 @@ class Sound(msgspec.Struct, frozen=True):
     level_db: float = SPEECH_DB  # RMS of the direct sound at the array, relative to full scale
     end_azimuth_deg: float | None = None  # it moves here at a steady pace, from its first start to its last end
     distance_m: float = 1.5  # along the floor
-    height_m: float = 0.3  # above the array
+    height_m: float | None = None  # above the array, so negative under a ceiling; None is a seated person's mouth
+
+    def height_above_m(self, array: Array) -> float:
+        return SEATED_M[array.mount or "table"] if self.height_m is None else self.height_m
 
 
 class Talker(Sound, frozen=True):
@@ -136,7 +140,8 @@ class _Player:
         sound = self._sound
         walked_deg = _walk_deg(sound) * stride / max(1, self._strides)
         angle = math.radians(sound.azimuth_deg + walked_deg - self._array.rotation_deg)
-        source_m = np.array([sound.distance_m * math.cos(angle), sound.distance_m * math.sin(angle), sound.height_m])
+        height_m = sound.height_above_m(self._array)
+        source_m = np.array([sound.distance_m * math.cos(angle), sound.distance_m * math.sin(angle), height_m])
         return np.fft.rfft(impulse_response(source_m, self._array, self._scene.rt60_s, self._rate_hz), self._fft_frames)
 
 

@@ -39,6 +39,15 @@ def test_direction_level_and_time(kind, azimuth_deg):
     assert [level_db(samples[:16000]), level_db(samples[146_000:])] == pytest.approx([-70, -70], abs=0.2)
 
 
+@pytest.mark.parametrize(
+    ("mount", "height_m", "board_deg"),
+    [("table", 0.3, 60), ("ceiling", -1.5, 300), ("ceiling", None, 300), ("wall", 0.75, 135), ("wall", -0.75, 225)],
+)
+def test_a_mount_turns_the_board(mount, height_m, board_deg):
+    samples = render(Scene(3, (Talker(60, height_m=height_m),)), replace(RING, mount=mount))
+    assert near(ring_azimuth_deg(samples), board_deg, 1)
+
+
 def test_a_walk_across_zero():
     scene = Scene(6, (Talker(330, end_azimuth_deg=390),))
     samples = render(scene, RING)
