@@ -5,6 +5,7 @@ with subscribe() as messages:
         print(event)
 """
 
+import itertools
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ import msgspec
 from srccount_rt.client import TICK_S, Subscription
 from srccount_rt.errors import InputError
 from srccount_rt.messages import COUNTING_STATES, Estimate, Message, Seconds, Source, Status, Whole
+from srccount_rt.transport.logs import LogClock
 from srccount_rt.transport.run_filter import MOST_ROOMS
 
 HOLD_S = 1.5  # a cough, and the time that `speaking` takes to fall after it, come to less
@@ -68,6 +70,7 @@ class Room:
     status: Status | None = None  # None while stale
     estimate: Estimate | None = None  # None while there is none that still holds
     main: Source | None = None  # as last announced
+    patience_s: float = STALE_S
     _time: float = 0.0
     _heard_at: float = 0.0
     _estimated_at: float = 0.0
@@ -96,14 +99,14 @@ class Room:
             yield from self._take(None)
 
     def expire(self, now: float) -> Iterator[Event]:
-        if now - self._heard_at > STALE_S:
-            yield from self.go_stale()
-        elif self.estimate and now - self._estimated_at > STALE_S:
+        if now - self._heard_at > self.patience_s:
+            yield from self.go_stale(self._time + self.patience_s)
+        elif self.estimate and now - self._estimated_at > self.patience_s:
             yield from self._take(None)
 
-    def go_stale(self) -> Iterator[Event]:
+    def go_stale(self, at: float | None = None) -> Iterator[Event]:
         if not self.stale:
-            self.stale, self.status, self._time = True, None, time.time()
+            self.stale, self.status, self._time = True, None, time.time() if at is None else at
             yield from self._take(None)
             yield self.event("feed_stale")
 
@@ -172,6 +175,7 @@ class EventDetector:
         self.rooms: dict[str, Room] = {}
         self._hold_s = hold_s
         self._expired_at = 0.0
+        self._clock = LogClock()
 
     def update(self, messages: Iterable[Message], now: float | None = None) -> list[Message | Event]:
         """These messages, each followed by its events, and then the events of rooms that fell silent.
@@ -188,20 +192,33 @@ class EventDetector:
                 items += room.expire(now)
         return items
 
-    def room(self, name: str) -> Room:
+    def replay(self, messages: Iterable[Message]) -> list[Message | Event]:
+        """As `update`, for the next messages of a log or a `Pipeline`. Their own `time` is the clock."""
+        items: list[Message | Event] = []
+        for message in messages:
+            now = self._clock.advance(message)
+            if isinstance(message, Estimate):  # `analyze --step` may space them widely, and that is no silence
+                self.room(message.room, now).patience_s = max(STALE_S, 1.5 * message.stream_time / (message.seq + 1))
+            items += self.update([], now) + self.update([message], now)
+        return items
+
+    def room(self, name: str, now: float = 0.0) -> Room:
         """The room of this name, which is added if it is new."""
         if name not in self.rooms:
             if len(self.rooms) >= MOST_ROOMS:
                 del self.rooms[min(self.rooms.values(), key=lambda room: room._heard_at).name]
-            self.rooms[name] = Room(name, self._hold_s)
+            self.rooms[name] = Room(name, self._hold_s, _heard_at=now)
         return self.rooms[name]
 
 
-def events(messages: Subscription, hold_s: float = HOLD_S) -> Iterator[Event]:
-    """The events of every room in a subscription, for ever."""
+def events(messages: Iterable[Message], hold_s: float = HOLD_S) -> Iterator[Event]:
+    """The events of every room: in a subscription for ever, or in any other messages until they end."""
     detector = EventDetector(hold_s)
-    while True:
-        yield from (item for item in detector.update(messages.receive_all(TICK_S)) if isinstance(item, Event))
+    if isinstance(messages, Subscription):
+        batches = (detector.update(messages.receive_all(TICK_S)) for _ in itertools.count())
+    else:
+        batches = (detector.replay([message]) for message in messages)
+    return (item for batch in batches for item in batch if isinstance(item, Event))
 
 
 async def events_async(messages: Subscription, hold_s: float = HOLD_S) -> AsyncIterator[Event]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import msgpack
 import msgspec
 import zmq
+from msgspec.structs import replace
 
 from srccount_rt.messages import Estimate, Source, Status, encode
 from srccount_rt.transport.publisher import Publisher
@@ -36,6 +37,21 @@ def estimate(seq=0, sources=(), room="room", run_id="a"):
 def status(seq=0, state="ok", room="room", run_id="a", problems=(), dropped_frames=0, zones=()):
     common = {"room": room, "run_id": run_id, "seq": seq, "time": time.time()}
     return Status(**common, state=state, problems=problems, dropped_frames=dropped_frames, zones=zones)
+
+
+def logged(steps, step_s=0.1, start=1.8e9, room="room", run_id="a", **status_fields):
+    """As `analyze` logs them: one status, and an estimate for each list of sources."""
+    first = replace(status(room=room, run_id=run_id), time=start, **status_fields)
+    times = [round(step_s * (seq + 1), 6) for seq in range(len(steps))]
+    return [first] + [
+        replace(estimate(seq, sources, room, run_id), time=start + at, stream_time=at)
+        for seq, (sources, at) in enumerate(zip(steps, times, strict=True))
+    ]
+
+
+def write_log(path, items):
+    path.write_bytes(msgspec.json.Encoder().encode_lines(items))
+    return path
 
 
 def malformed():

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from srccount_rt.cli.network_options import broker_options, hold_option, reader_options
-from srccount_rt.client import subscribe
 from srccount_rt.events import EventDetector
+from srccount_rt.readers.sources import Feed
 
 
 @click.command()
@@ -26,12 +26,12 @@ def command(
 ) -> None:
     """Bridge rooms to an MQTT broker, under srccount/ROOM/.
 
-    ENDPOINT is tcp://127.0.0.1:5556 unless given. The port is 1883, or 8883 with TLS.
+    SOURCE is an endpoint or a log, and tcp://127.0.0.1:5556 unless given. The port is 1883, or 8883 with TLS.
     """
     from srccount_rt.readers.mqtt.bridge import bridge
     from srccount_rt.readers.mqtt.broker import Broker
 
     broker, detector = Broker(**broker_settings), EventDetector(hold_s)
-    with subscribe(*endpoints, key=key, server_key=server_key) as messages:
+    with Feed(endpoints, key=key, server_key=server_key) as messages:
         broker.check()
         bridge(messages, broker, detector, discovery)

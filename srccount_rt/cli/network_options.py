@@ -28,7 +28,7 @@ def publisher_options(command: Callable) -> Callable:
 
 
 def reader_options(command: Callable) -> Callable:
-    """Adds `endpoints`, `key` and `server_key`: the arguments of `client.subscribe`."""
+    """Adds `endpoints`, `key` and `server_key`: the arguments of `sources.Feed`."""
     server_key = click.option(
         "--server-key",
         type=_PATH,
@@ -36,7 +36,7 @@ def reader_options(command: Callable) -> Callable:
         multiple=True,
         help="The service's .key file: one for all endpoints, or one for each.",
     )
-    endpoints = click.argument("endpoints", nargs=-1, metavar="[ENDPOINT]...")
+    endpoints = click.argument("endpoints", nargs=-1, metavar="[SOURCE]...")
     return endpoints(_key_option(server_key(command), "For encrypted services: this reader's"))
 
 

@@ -8,11 +8,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from srccount_rt._util.text import printable
 from srccount_rt.cli.network_options import hold_option, reader_options
-from srccount_rt.client import TICK_S, Subscription, subscribe
-from srccount_rt.events import STALE_S, Event, EventDetector
-from srccount_rt.messages import DEFAULT_ENDPOINT, Message
+from srccount_rt.events import Event, EventDetector
+from srccount_rt.messages import Message
+from srccount_rt.readers.sources import Feed
 
 REDRAW_SPACING_S = 0.05
 
@@ -34,28 +33,16 @@ def command(
 ) -> None:
     """Show running services in the terminal: a compass for one room, a table for several.
 
-    ENDPOINT is tcp://127.0.0.1:5556 unless given. Ctrl-C ends it.
+    SOURCE is an endpoint or a log, and tcp://127.0.0.1:5556 unless given. Ctrl-C ends it.
     """
     detector = EventDetector(hold_s)
-    waiting = (
-        f"Nothing yet from {printable(', '.join(endpoints or [DEFAULT_ENDPOINT]))}. "
-        "Is `srccount run` running there? If it has keys, is yours allowed?"
-    )
-    with subscribe(*endpoints, key=key, server_key=server_key) as messages:
+    with Feed(endpoints, key=key, server_key=server_key) as feed:
         if print_messages or print_events:
-            _print_json(_batches(messages, detector, waiting), print_messages, print_events)
+            _print_json(feed.batches(detector, paced=False), print_messages, print_events)
         elif sys.stdout.isatty():
-            _draw(messages, detector, waiting)
+            _draw(feed.batches(detector), detector)
         else:
-            _print_changes(_batches(messages, detector, waiting), detector)
-
-
-def _batches(messages: Subscription, detector: EventDetector, waiting: str) -> Batches:
-    if not (first := messages.receive_all(STALE_S)):
-        click.echo(waiting, err=True)
-    yield detector.update(first)
-    while True:
-        yield detector.update(messages.receive_all(TICK_S))
+            _print_changes(feed.batches(detector, paced=False), detector)
 
 
 def _print_json(batches: Batches, print_messages: bool, print_events: bool) -> None:
@@ -70,24 +57,19 @@ def _print_changes(batches: Batches, detector: EventDetector) -> None:
     from srccount_rt.readers.terminal import room_line
 
     lines: set[str] = set()
-    for _ in batches:
+    for batch in filter(None, batches):
         previous, lines = lines, set(map(room_line, detector.rooms.values()))
         for line in sorted(lines - previous):
-            click.echo(f"{time.strftime('%H:%M:%S')} {line}")
+            click.echo(f"{time.strftime('%H:%M:%S', time.localtime(batch[-1].time))} {line}")
 
 
-def _draw(messages: Subscription, detector: EventDetector, waiting: str) -> None:
+def _draw(batches: Batches, detector: EventDetector) -> None:
     from rich.live import Live
-    from rich.text import Text
 
     from srccount_rt.readers.terminal import overview, room_view
 
-    with Live(Text(waiting, "dim"), auto_refresh=False) as live:
-        live.refresh()
-        while True:
-            if detector.update(messages.receive_all(TICK_S)):
-                first, *others = detector.rooms.values()
-                live.update(
-                    overview([first, *others]) if others else room_view(first, live.console.width), refresh=True
-                )
-                time.sleep(REDRAW_SPACING_S)  # many rooms share one drawing
+    with Live(auto_refresh=False) as live:
+        for _ in filter(None, batches):
+            first, *others = detector.rooms.values()
+            live.update(overview([first, *others]) if others else room_view(first, live.console.width), refresh=True)
+            time.sleep(REDRAW_SPACING_S)  # many rooms share one drawing

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import zmq
@@ -57,3 +58,22 @@ def listening_address(text: str, flag: str, insecure: bool) -> Address:
             "Use 127.0.0.1 behind a proxy, or add --insecure."
         )
     return address._replace(host="0.0.0.0") if address.host == "*" else address
+
+
+class HostCheck:
+    """Which Host headers an HTTP server answers.
+
+    Another site can point a name of its own at 127.0.0.1, and read us through a visitor's browser. So a server on
+    loopback answers only to loopback's names and to `hosts`. One that is open to the network, with no `hosts`, to all.
+    """
+
+    def __init__(self, listening: Address, hosts: Sequence[str] = ()) -> None:
+        self._hosts = {parse_address(host, "--allow-host", default_port=0).host.lower() for host in hosts}
+        self._any_host = not (is_loopback(listening.host) or hosts)
+
+    def allows(self, header: str) -> bool:
+        try:
+            host = parse_address(header, "Host", default_port=0).host.lower()
+        except InputError:
+            host = ""
+        return self._any_host or is_loopback(host) or host in self._hosts

@@ -6,11 +6,11 @@ from collections import deque
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
-from srccount_rt.client import Subscription
 from srccount_rt.events import Event, EventDetector, Room
 from srccount_rt.messages import Estimate, Message
 from srccount_rt.readers.mqtt import home_assistant
 from srccount_rt.readers.mqtt.broker import TOPIC_ROOT, Broker, Connection
+from srccount_rt.readers.sources import Feed
 
 PUMP_S = 0.1
 MOST_QUEUED_EVENTS = 100
@@ -97,12 +97,12 @@ class _RoomBridge:
             self._unsent |= self._discovery
 
 
-def bridge(messages: Subscription, broker: Broker, detector: EventDetector, discovery: bool) -> None:
-    """Run until interrupted, and leave every room offline."""
+def bridge(messages: Feed, broker: Broker, detector: EventDetector, discovery: bool) -> None:
+    """Run until interrupted or the feed ends, and leave every room offline."""
     bridges: dict[str, _RoomBridge] = {}
     pump_at = 0.0
     try:
-        while True:
+        while not messages.ended:
             items = detector.update(messages.receive_all(PUMP_S))
             for name in {item.room for item in items} & detector.rooms.keys() - bridges.keys():
                 bridges[name] = _RoomBridge(detector.rooms[name], broker, discovery)
