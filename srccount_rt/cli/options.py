@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from srccount_rt.arrays.presets import preset_names
+from srccount_rt.capture.raw_format import parse_raw
 from srccount_rt.config import MODES
 
 array_option = click.option(
@@ -26,8 +27,14 @@ config_option = click.option(
 )
 mode_option = click.option(
     "--mode",
-    type=click.Choice(MODES),
+    type=click.Choice(MODES, case_sensitive=False),
     help="`room` is for real rooms; `paper` is the published method, for sound without echo. [default: room]",
+)
+raw_option = click.option(
+    "--raw",
+    metavar="RATE:CHANNELS:FORMAT",
+    callback=lambda context, option, text: None if text is None else parse_raw(text) and text,
+    help="The audio has no header, and is laid out like this: 16000:6:s16le, for example.",
 )
 
 

@@ -44,7 +44,7 @@ def test_every_format_whole_or_cut_short(tmp_path, kind, subtype):
     assert_is_the_start(read(path), 0.6 * len(SAMPLES))
 
 
-@pytest.mark.parametrize("sizes", [(0x80000024, 0x80000000), (0xFFFFFFFF, 0xFFFFFFFF), (8, 0)])
+@pytest.mark.parametrize("sizes", [(0x80000024, 0x80000000), (0xFFFFFFFF, 0xFFFFFFFF), (8, 0), (36, 0), (128_036, 128_000)])
 def test_open_ended_headers(tmp_path, sizes):
     assert_is_the_start(read(wav_with_sizes(tmp_path / "piped.wav", *sizes)), len(SAMPLES))
 
@@ -85,8 +85,6 @@ def damaged_flac(path):
         (lambda path: write_wav(path, SAMPLES, 4000), "4000 Hz"),
         (lambda path: write_wav(path, SAMPLES, 384_000), "384000 Hz"),
         (lambda path: write_wav(path, np.zeros((10, 65))), "65 channels"),
-        (lambda path: wav_with_sizes(path, 36, 0), "ends the audio at 0.0 s"),
-        (lambda path: wav_with_sizes(path, 128_036, 128_000), "ends the audio at 1.0 s"),
         (damaged_flac, "damaged after"),
     ],
 )

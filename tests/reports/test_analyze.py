@@ -225,9 +225,9 @@ def test_a_piped_recorder_gives_what_its_file_gives(analyze, folder):
     assert without_clock(piped) == without_clock(analyze("one.wav", "--format", "jsonl").stdout)
 
 
-def test_a_piped_rf64_is_refused_rather_than_shifted(analyze):
+def test_a_piped_flac_is_refused_with_the_cure(analyze):
     content = io.BytesIO()
-    soundfile.write(content, one_talker(), 16000, format="RF64")
+    soundfile.write(content, one_talker(), 16000, format="FLAC")
     assert b"Name the file" in analyze("-", input=content.getvalue(), text=False, status=2).stderr
 
 
