@@ -101,7 +101,7 @@ def _follow(
     stream.start(buffer)
     name = printable(stream.input.name)
     logger.info(
-        'Listening to "%s" as %s: %d channels at %d Hz', name, printable(array.name), buffer.channels, buffer.rate_hz
+        'Listening to "%s" as %s: %d channels at %d Hz', name, printable(array.name), stream.channels, buffer.rate_hz
     )
     deliver(buffer)
     with closing(buffer):

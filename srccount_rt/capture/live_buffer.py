@@ -73,7 +73,7 @@ class LiveBuffer:
             start = min(stop, self.clock.frame_at(now_s - BACKLOG_KEPT_S))
         samples = self.ring.read(start, stop)
         if samples is None:
-            samples = np.empty((0, self.channels), np.float32)
+            samples = np.empty((0, self.ring.channels), np.float32)
         clock_lost_frames = self.clock.lost_frames
         lost_frames = stop - self._taken - len(samples) + clock_lost_frames - self._clock_lost_frames
         self._taken, self._clock_lost_frames = stop, clock_lost_frames
@@ -94,6 +94,7 @@ class ReferencedBuffer(LiveBuffer):
             input_channels=channels + 1,
         )
         super().__init__(widened, rate_hz, channels)
+        self.channels += 1  # of what is read
         self.reference: LiveBuffer | None = None
         self._shift = 0  # the reference's frame number, less ours, for the same moment
         self._held_back = 0

@@ -8,6 +8,7 @@ class Ring:
 
     def __init__(self, frames: int, channels: int) -> None:
         self._samples = np.full((frames, channels), 0, np.float32)  # unlike np.zeros, touches every page now
+        self.channels = channels
         self._claimed = 0  # runs ahead of `written` during a write
         self.written = 0
 
