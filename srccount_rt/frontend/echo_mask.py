@@ -57,6 +57,7 @@ class Echo(NamedTuple):
     audible: np.ndarray | None = None  # float32 (frames, BINS), 0 for its bins; None while nothing is played
     far_end: bool | None = None  # whether it plays speech
     problem: Problem | None = None  # why the reference can't be used
+    spectra: np.ndarray | None = None  # the microphones' spectra with less of its echo; None if they stay as they are
 
 
 class EchoMask:
