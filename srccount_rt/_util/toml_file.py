@@ -37,7 +37,8 @@ def read_toml(path: Path, kind: type[Settings], tables: dict[str, type[msgspec.S
         raise InputError(f"{printable(path)}: {error}") from None
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
+    """The text of a settings file. The caller adds the path to an error."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MOST_CHARACTERS + 1)
@@ -46,7 +47,12 @@ def _parse(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text. Save it with the encoding UTF-8.") from None
     if len(text) > MOST_CHARACTERS:
-        raise InputError(f"longer than the limit of {MOST_CHARACTERS:,} characters. Check that it is the TOML file.")
+        raise InputError(f"longer than the limit of {MOST_CHARACTERS:,} characters. Check that it is the right file.")
+    return text
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -8,7 +8,7 @@ import msgspec
 
 from srccount_rt._util.text import printable, suggestion
 from srccount_rt._util.toml_file import read_toml
-from srccount_rt.arrays import presets
+from srccount_rt.arrays import foreign, presets
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.errors import InputError
 
@@ -25,14 +25,14 @@ _ArrayFile = msgspec.defstruct(
 
 
 def load_array(name_or_path: Array | str | Path | None = None) -> Array:
-    """A preset by its name, or an array file. None is the default, the paper's triangle."""
+    """A preset by its name, an array file, or a layout for ODAS or acoular. None is the triangle."""
     if isinstance(name_or_path, Array):
         return name_or_path
     name = presets.DEFAULT_PRESET if name_or_path is None else name_or_path
-    if name in presets.preset_names():
-        return replace(_read_array(presets.FOLDER / f"{name}.toml"), name=str(name))
+    if isinstance(name, str) and name.lower() in presets.preset_names():
+        return _preset(name)
     path = Path(name)
-    if path.suffix.lower() != ".toml" and not os.path.lexists(path):
+    if path.suffix.lower() not in (".toml", *foreign.READERS) and not os.path.lexists(path):
         hint = suggestion(path.name, presets.preset_names())
         raise InputError(f'the array "{printable(name)[:200]}" is neither a preset nor a file.\n{hint}')
     return _read_array(path)
@@ -43,12 +43,16 @@ def all_presets() -> list[Array]:
 
 
 def _read_array(path: Path) -> Array:
-    read = msgspec.structs.asdict(read_toml(path, _ArrayFile))
-    keys = {key: value for key, value in read.items() if value not in (None, msgspec.UNSET)}
-    if "positions" in keys:
-        keys["positions_m"] = keys.pop("positions")
+    read_foreign = foreign.READERS.get(path.suffix.lower())
+    read = {} if read_foreign else msgspec.structs.asdict(read_toml(path, _ArrayFile))
     try:
+        read = read_foreign(path) if read_foreign else read
+        keys = {key: value for key, value in read.items() if value not in (None, msgspec.UNSET)}
+        if "positions" in keys:
+            keys["positions_m"] = keys.pop("positions")
         if "preset" in keys:
+            # A preset has no corrections, and its defaults would not fit another number of `positions`.
+            keys = {"gains": (), "delays_us": ()} | keys
             return replace(_preset(keys.pop("preset")), name=str(path), **keys)
         if "positions_m" not in keys:
             raise InputError("add the missing key `positions`, or name a `preset`.")
@@ -60,4 +64,4 @@ def _read_array(path: Path) -> Array:
 def _preset(name: str) -> Array:
     if name.lower() not in presets.preset_names():
         raise InputError(f'unknown `preset` "{printable(name)[:80]}". {suggestion(name, presets.preset_names())}')
-    return load_array(name.lower())
+    return replace(_read_array(presets.FOLDER / f"{name.lower()}.toml"), name=name.lower())

@@ -48,7 +48,8 @@ class ContainerReader:
     def blocks(self, frames: int) -> Iterator[np.ndarray]:
         done = 0
         while True:
-            block = np.empty((frames, self.channels), np.float32)
+            # Asked for more than the header promises, libsndfile would read past what `_check_end` must see.
+            block = np.empty((min(frames, self._sound.frames - done), self.channels), np.float32)
             try:
                 block = self._sound.read(out=block)
             except soundfile.LibsndfileError:

@@ -16,7 +16,8 @@ from srccount_rt.config import MODES
 array_option = click.option(
     "--array",
     metavar="PRESET|FILE",
-    help=f"An array file, or a preset: {', '.join(preset_names())}. [default: the device's preset, or triangle]",
+    help="An array file (ours, ODAS's .cfg or acoular's .xml), or a preset: "
+    f"{', '.join(preset_names())}. [default: the device's preset, or triangle]",
 )
 config_option = click.option(
     "--config",

@@ -1,14 +1,16 @@
 """One recording, from its file to its report."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.capture.recording import Recording
 from srccount_rt.config import Config
 from srccount_rt.errors import InputError
+from srccount_rt.events import Event, EventDetector
 from srccount_rt.frontend.grid import STEP_S
 from srccount_rt.messages import Message
 from srccount_rt.pipeline import Pipeline
@@ -29,6 +31,9 @@ class Job:
     step_s: float
     with_trace: bool
     rttm_ids: dict[str, str]
+    raw: str | None = None
+    joined: tuple[str, ...] = ()  # the files of the one recording, which goes by the name of the first
+    ends_on_signal: bool = False
 
 
 @dataclass
@@ -44,7 +49,7 @@ def analyze_file(job: Job, path: str, write: Callable[[bytes], object], progress
     """Write the report as it grows, and tell `progress` the share of the file that is done."""
     report = _Report(job, path, write)
     try:
-        with Recording(path) as recording:
+        with Recording(job.joined or path, raw=job.raw) as recording:
             recording.check_fits(job.array)
             _count(job, recording, report, progress)
     except InputError as error:
@@ -67,14 +72,17 @@ def _count(job: Job, recording: Recording, report: "_Report", progress: Callable
         for block in recording.blocks(BLOCK_SAMPLES // recording.channels):
             report.add(pipeline.push(block))
             progress(recording.frames_read / recording.frames if recording.frames else 0.0)
-    except (
-        InputError,
-        KeyboardInterrupt,
-    ):  # a damaged file, or Ctrl-C on a piped recorder: what was heard still counts
+    except (InputError, KeyboardInterrupt) as error:  # what was heard before the damage or the signal still counts
         if recording.frames_read:
             report.finish(pipeline.finish(), recording)
-        raise
-    report.finish(pipeline.finish(), recording)
+        if isinstance(error, InputError) or not job.ends_on_signal:
+            raise
+    else:
+        report.finish(pipeline.finish(), recording)
+
+
+def _event_lines(detector: EventDetector, messages: Sequence[Message], path: str) -> bytes:
+    return formats.json_lines([item for item in detector.replay(messages) if isinstance(item, Event)], path)
 
 
 class _Report:
@@ -82,6 +90,8 @@ class _Report:
         self.outcome = Outcome(trace=Trace(printable(path)) if job.with_trace else None)
         self._job, self._path, self._write = job, path, write
         self._lines = formats.LINE_WRITERS.get(job.format)
+        if job.format == "events":
+            self._lines = partial(_event_lines, EventDetector())
         self._timeline = Timeline(with_talkers=self._lines is None)
 
     def add(self, messages: list[Message]) -> None:
@@ -100,5 +110,5 @@ class _Report:
             self._write(summary(self._timeline, recording.name, setting).encode())
         if job.format == "rttm":
             self._write(formats.rttm(self._timeline, job.rttm_ids[self._path]))
-        if job.format in ("csv", "rttm"):  # they have no place for a problem
+        if job.format in ("csv", "rttm", "events"):  # they have no place for a problem
             self.outcome.warnings = [f"{recording.name}: {problem.detail}" for problem in self._timeline.problems]

@@ -68,6 +68,11 @@ def test_one_ring_however_it_is_written(load, text):
         ("", ["missing", "positions"]),
         (RING_TEXT.replace("positions", "postions"), ["postions", "Did you mean `positions`"]),
         (RING_TEXT + "rotation = 90", ["Did you mean `rotation_deg`"]),
+        ('preset = "minidsp-uma-16"', ["Did you mean `minidsp-uma16`"]),
+        (RING_TEXT + 'mount = "celing"', ["Did you mean `ceiling`"]),
+        (RING_TEXT + "at = [3, 2.5]", ["`at`", "3"]),
+        (RING_TEXT + "at = [300, 250, 270]", ["`at`", "metres"]),
+        (RING_TEXT + 'mount = "ceiling"\nat = [3, 2.5, 0]', ["ceiling", "above the floor"]),
         (RING_TEXT + "rotation_deg = inf", ["rotation_deg"]),
         (RING_TEXT + "channels = [1, 2, 3, 3]", ["channel 3", "twice"]),
         (RING_TEXT + "channels = [1, 2, 3, 4]\nplayback_channels = [4]", ["channel 4", "twice"]),
@@ -204,3 +209,78 @@ def test_any_file_gives_a_sound_array_or_a_short_refusal(load, content):
         return
     assert np.isfinite([*array.positions_m.flat, *array.gains, *array.delays_us, array.rotation_deg]).all()
     assert len(set(array.microphone_channels(array.channels_needed))) == array.microphones
+
+
+@pytest.mark.parametrize(
+    ("mount", "mounted_m", "facing"),
+    [("table", [1, 2, 3], [0, 0, 1]), ("Ceiling", [1, -2, -3], [0, 0, -1]), ("WALL", [-1, 3, 2], [0, 1, 0])],
+)
+def test_a_mount_turns_the_board(load, mount, mounted_m, facing):
+    array = load(f'positions = [[0.01, 0.02, 0.03], [-0.01, -0.02, -0.03]]\nmount = "{mount}"\nat = [3, 2.5, 2.7]')
+    assert 100 * array.mounted_m[0] == pytest.approx(mounted_m)
+    assert (array.facing.tolist(), array.at) == (facing, (3, 2.5, 2.7))
+
+
+def test_a_file_may_start_from_a_preset(load):
+    preset, own = load_array("ReSpeaker-USB-v2"), load('preset = "RESPEAKER-usb-v2"\nrotation_deg = 90')
+    assert preset.name == "respeaker-usb-v2" and own.name.endswith("mine.toml")
+    assert np.array_equal(own.positions_m, preset.positions_m)
+    assert (own.channels, own.playback_channels, own.rotation_deg) == ((1, 2, 3, 4), (5,), 90)
+    assert load('preset = "respeaker-usb-v2"\nplayback_channels = []').playback_channels == ()
+    assert load('preset = "triangle"\n' + RING_TEXT).microphones == 4
+
+
+ODAS_TEXT = """version = "2.1";
+raw: { fS = 16000; nChannels = 6; interface: { type = "soundcard"; } }
+mapping: { map: (2, 3, 4, 5); }  # counted from 1
+general: { mics = (
+    { mu = ( +0.032, +0.000, +0.000 ); angle = ( 80.0, 100.0 ); },
+    { mu = ( +0.000, +0.032, +0.000 ); },
+    { mu = [ -0.032, 0.0, 0.0 ]; },
+    { mu = ( 0, -3.2E-2, 0 ); }
+); };
+"""
+ACOULAR_TEXT = """<?xml version="1.1" encoding="utf-8"?><MicArray name="ring">
+  <pos Name="Point 1" x=" 0.032 " y="0" z="0"/> <pos Name="Point 2" x="0" y="0.032" z="0"/>
+  <pos Name="Point 3" x="-0.032" y="0" z="0"/> <pos Name="Point 4" x="0" y="-3.2e-2" z="0"/>
+</MicArray>
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "channels"),
+    [("a.cfg", ODAS_TEXT, (1, 2, 3, 4)), ("A.XML", ACOULAR_TEXT, None)],
+    ids=["cfg", "xml"],
+)
+def test_layouts_of_other_programs(tmp_path, name, text, channels):
+    (tmp_path / name).write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    array = load_array(tmp_path / name)
+    assert np.array_equal(array.positions_m, RING.positions_m) and array.channels == channels
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "words"),
+    [
+        ("a.cfg", "2, 3, 4, 5", "0, 1, 2, 3", "from 1"),
+        ("a.cfg", "2, 3, 4, 5", "2, 3, 4", "3 channels for 4"),
+        ("a.cfg", "mics", "microphones", "general.mics"),
+        ("a.cfg", "); };", "", "not a valid ODAS"),
+        ("a.xml", "0.032", "0,032", "<pos x="),
+        ("a.xml", "0.032", "32", "metres"),
+        ("a.xml", "</MicArray>", "", "not valid XML"),
+    ],
+)
+def test_a_bad_layout_is_refused_with_its_cause(tmp_path, name, old, new, words):
+    (tmp_path / name).write_text((ODAS_TEXT if name == "a.cfg" else ACOULAR_TEXT).replace(old, new))
+    with pytest.raises(InputError, match=f"(?s){name}: .*{words}"):
+        load_array(tmp_path / name)
+
+
+@given(st.tuples(st.just("a.cfg"), damaged(ODAS_TEXT)) | st.tuples(st.just("a.xml"), damaged(ACOULAR_TEXT)))
+def test_a_damaged_layout_gives_an_array_or_a_refusal(tmp_path_factory, case):
+    path, content = tmp_path_factory.getbasetemp() / case[0], case[1]
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    try:
+        assert np.isfinite(load_array(path).positions_m).all()
+    except InputError as error:
+        assert path.name in str(error)

@@ -206,6 +206,8 @@ def test_the_default_triangle_is_not_forced_on_another_array(tmp_path):
         (["--step", "nan"], "--step"),
         (["--array", "traingle"], "`triangle`"),
         (["--config", "absent.toml"], "absent.toml"),
+        (["--raw", "16k:4:s16le"], "RATE:CHANNELS:FORMAT"),
+        (["--raw", "16000:4:s16"], "`s16le`"),
         (["--formt", "csv"], "--format"),
         (["--plot", "two.wav"], ".png"),
         (["--plot", "absent/a.png"], "folder"),
@@ -241,6 +243,45 @@ def test_a_signal_ends_a_stalled_pipe_with_its_summary(folder, number):
         assert b"1 talker" in process.stdout.read()
 
 
+def test_a_signal_partway_through_a_file_is_a_failure(folder):
+    with start(folder, "long.wav", "--format", "jsonl") as process:
+        process.stdout.readline()  # the rest fills the pipe, so the command can't be done
+        process.terminate()
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and b"incomplete" in errors
+
+
+def test_a_plot_is_overwritten_only_by_force(analyze, tmp_path):
+    (plot := tmp_path / "mine.svg").write_text("mine")
+    assert "--force" in analyze("one.wav", "--plot", plot, status=2).stderr
+    assert plot.read_text() == "mine"
+    analyze("one.wav", "--plot", plot, "--force")
+    assert "<svg" in plot.read_text()
+
+
+def test_joined_and_bare_samples_give_what_the_wav_gives(analyze, folder, tmp_path):
+    samples = soundfile.read(folder / "one.wav", dtype="int16")[0]
+    takes = [write_wav(tmp_path / f"take-{n}.wav", channel) for n, channel in enumerate(samples.T, 1)]
+    (raw := tmp_path / "take.raw").write_bytes(samples.tobytes())
+    expected = without_clock(analyze("one.wav", "--format", "jsonl").stdout)
+    assert without_clock(analyze("--join", *takes, "--format", "JSONL", "--mode", "Room").stdout) == expected
+    piped = analyze("-", "--raw", "16000:4:S16_LE", "--format", "jsonl", input=raw.read_bytes(), text=False)
+    assert without_clock(piped.stdout) == expected
+    mono, bare = analyze(takes[0], raw, status=2).stderr.split("take.raw")
+    assert "--join" in mono and "--raw" in bare
+
+
+def test_events_are_those_of_a_reader(analyze):
+    events = json_lines(analyze("two.wav", "--format", "events", "--config", "zones.toml").stdout)
+    turns = [(each["event"], each["zone"]) for each in events if each["event"].startswith("talker")]
+    assert turns[:3] == [
+        ("talker_started", "=lectern $x$"),
+        ("talker_stopped", "=lectern $x$"),
+        ("talker_started", None),
+    ]
+    assert {(each["type"], each["file"]) for each in events} == {("event", "two.wav")}
+
+
 @pytest.mark.parametrize("files", [1, 4])
 def test_a_closed_pipe_and_a_full_disk(folder, files):
     arguments = ["long.wav"] * files + ["--format", "jsonl", "--jobs", "2"]
@@ -255,8 +296,8 @@ def test_a_closed_pipe_and_a_full_disk(folder, files):
 @pytest.mark.parametrize(
     ("victim", "number", "status"),
     [
-        ("group", signal.SIGINT, 0),
-        ("group", signal.SIGTERM, 0),
+        ("group", signal.SIGINT, 1),
+        ("group", signal.SIGTERM, 1),
         ("parent", signal.SIGKILL, -9),
         ("worker", signal.SIGKILL, 1),
     ],
@@ -269,7 +310,7 @@ def test_no_worker_outlives_the_command(folder, tmp_path, victim, number, status
         os.kill({"group": -process.pid, "parent": process.pid, "worker": workers[0].pid}[victim], number)
         errors = process.communicate(timeout=60)[1]  # returns once the workers have closed the pipes too
     assert process.returncode == status
-    assert len(errors.splitlines()) == (victim == "worker"), errors
+    assert len(errors.splitlines()) == (victim != "parent"), errors
     assert victim == "parent" or not list(tmp_path.iterdir())
 
 
@@ -282,7 +323,7 @@ def test_progress_shows_on_a_terminal(folder):
         while not re.search(rb"Analysing.*\d%", shown):
             shown += os.read(terminal, 1000)
         process.terminate()
-        assert process.wait(60) == 0
+        assert process.wait(60) == 1
     os.close(terminal)
 
 
