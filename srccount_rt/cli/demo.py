@@ -27,7 +27,7 @@ from srccount_rt.config import load_config
 def command(web: bool, listen: str, duration_s: float | None, bind: str, mode: str | None) -> None:
     """Play a simulated meeting through the real service and socket, and show the truth beside the estimate.
 
-    Three people and a fan sit around three microphones 2 cm apart, in a room with echo. No sound is played.
+    Three people and a fan sit around three microphones 2 cm apart, in a reverberant room. No sound is played.
     """
     from rich.live import Live
 
@@ -44,7 +44,7 @@ def command(web: bool, listen: str, duration_s: float | None, bind: str, mode: s
     say = partial(click.echo, err=True)
     config = load_config(room="demo", mode=mode, zones=ZONES)
     scene = meeting(duration_s or MEETING_S * (4 if web else 1))  # a browser takes a while to open
-    score = demo.Score(scene)
+    estimates = []
     with ExitStack() as stack:
         publisher = stack.enter_context(Publisher(bind))
         if web:
@@ -59,10 +59,10 @@ def command(web: bool, listen: str, duration_s: float | None, bind: str, mode: s
             click.echo(demo.LOG_HEADING)
         logged_s = 0
         for estimate in stack.enter_context(closing(demo.play(scene, config, publisher))):
-            score.add(estimate)
+            estimates.append(estimate)
             if live:
                 live.update(demo.view(scene, estimate), refresh=True)
             elif estimate.stream_time >= logged_s + 1:
                 logged_s = int(estimate.stream_time)
                 click.echo(demo.log_line(scene, estimate))
-    click.echo(f"\n{score}")
+    click.echo(f"\n{demo.verdict(scene, estimates)}")

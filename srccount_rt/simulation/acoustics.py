@@ -11,6 +11,7 @@ from srccount_rt.messages import Point
 LEAD_S = 0.005  # the direct sound reaches the array's centre this late, which leaves room for nearer microphones
 SHORTEST_RESPONSE_S = 0.05
 FINE_RATE_HZ = 384_000  # arrivals are placed on this grid, then filtered down
+MOST_IMAGES = 2e6  # which bounds the time and memory of one response
 HIGH_PASS_HZ = 50.0  # every image has the same sign, so together they pile up at 0 Hz
 
 
@@ -40,6 +41,12 @@ def microphones_m(array: Array, rotation_deg: float) -> np.ndarray:
 def response_frames(rt60_s: float, rate_hz: int) -> int:
     """Long enough for the echoes to fall by 45 dB."""
     return round((SHORTEST_RESPONSE_S + 0.75 * rt60_s) * rate_hz)
+
+
+def longest_rt60_s(size_m: Point) -> float:
+    """For a room of this size. There is an image for each room's volume within reach."""
+    reach_m = (MOST_IMAGES * math.prod(size_m) / (4 / 3 * math.pi)) ** (1 / 3)
+    return round((reach_m / SPEED_OF_SOUND_M_S - SHORTEST_RESPONSE_S) / 0.75, 1)
 
 
 def impulse_response(

@@ -108,7 +108,7 @@ def test_simulate_writes_audio_and_truth_and_overwrites_nothing_unasked(tmp_path
     assert refused.returncode == 2 and "--force" in refused.stderr
     assert srccount(*call, "--force").returncode == 0
     assert (tmp_path / "a.flac").read_bytes() == audio
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.flac", "a.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.array.toml", "a.flac", "a.json"]
 
 
 @pytest.mark.parametrize(
