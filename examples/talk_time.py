@@ -6,21 +6,21 @@ from contextlib import suppress
 
 from srccount_rt.client import subscribe
 from srccount_rt.messages import Estimate
+from srccount_rt.track.turns import Turn, Turns
 
-seconds: dict[tuple[str, int], float] = defaultdict(float)  # an id means one seat within one run
-places = {}
-previous = None
+turns = Turns()
+seats: dict[tuple[str, int], list[Turn]] = defaultdict(list)  # an id means one seat within one run
 with subscribe(*sys.argv[1:2]) as messages, suppress(KeyboardInterrupt):
     for message in messages:
         if isinstance(message, Estimate):
-            step_s = message.stream_time - previous.stream_time if previous else 0
-            previous = message
-            for source in message.sources:
-                if source.speaking and 0 < step_s <= 1:  # a longer step is a gap, not speech
-                    seconds[message.run_id, source.id] += step_s
-                    places[message.run_id, source.id] = source.zone or f"{source.azimuth_deg:.0f}°"
+            _, begun = turns.follow(message)
+            for turn in begun:  # each grows for as long as it lasts
+                seats[message.run_id, turn.source.id].append(turn)
         elif message.state == "stopped":
             break
 
-for seat in sorted(seconds, key=seconds.__getitem__, reverse=True):
-    print(f"talker {seat[1]} ({places[seat]}): {seconds[seat]:.1f} s, {seconds[seat] / sum(seconds.values()):.0%}")
+seconds = {seat: sum(turn.length_s for turn in own) for seat, own in seats.items()}
+for seat in sorted(filter(seconds.get, seconds), key=seconds.__getitem__, reverse=True):
+    talker = seats[seat][-1].source
+    place = talker.zone or f"{talker.azimuth_deg:.0f}°"
+    print(f"talker {talker.id} ({place}): {seconds[seat]:.1f} s, {seconds[seat] / sum(seconds.values()):.0%}")

@@ -7,7 +7,7 @@ with subscribe() as messages:
 
 import itertools
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,14 +16,12 @@ import msgspec
 from srccount_rt.client import TICK_S, Subscription
 from srccount_rt.errors import InputError
 from srccount_rt.messages import COUNTING_STATES, Estimate, Message, Seconds, Source, Status, Whole
+from srccount_rt.track.turns import ROUNDING_S, Turns
 from srccount_rt.transport.logs import LogClock
 from srccount_rt.transport.run_filter import MOST_ROOMS
 
 HOLD_S = 1.5  # a cough, and the time that `speaking` takes to fall after it, come to less
-PAUSE_S = 1.0  # a breath between phrases is not a stop
 STALE_S = 3.0
-LONGEST_STEP_S = 1.0  # a longer gap between estimates is lost audio, not speech
-ROUNDING_S = 1e-6
 
 EventName = Literal[
     "talker_started",
@@ -52,14 +50,6 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, tag_field="type", tag="ev
 
 
 @dataclass
-class _Talker:
-    source: Source
-    talking: bool = False
-    silent_s: float = 0.0
-    claim_s: float = 0.0  # speech while the main talker was silent, less the silence since
-
-
-@dataclass
 class Room:
     """What can be said of a room now."""
 
@@ -75,7 +65,9 @@ class Room:
     _heard_at: float = 0.0
     _estimated_at: float = 0.0
     _elsewhere_s: float = 0.0
-    _talkers: dict[int, _Talker] = field(default_factory=dict)
+    _gone_s: float = 0.0
+    _turns: Turns = field(default_factory=Turns)
+    _claims_s: dict[int, float] = field(default_factory=dict)  # speech while the main talker was silent, less pauses
 
     @property
     def count(self) -> int | None:
@@ -117,52 +109,41 @@ class Room:
         return msgspec.structs.replace(event, id=source.id, azimuth_deg=source.azimuth_deg, zone=source.zone)
 
     def _take(self, estimate: Estimate | None) -> Iterator[Event]:
-        step_s = estimate.stream_time - self.estimate.stream_time if estimate and self.estimate else 0.0
-        step_s = min(max(step_s, 0.0), LONGEST_STEP_S)
         previous_count, self.estimate = self.count, estimate
         if self.count != previous_count:
             yield self.event("count_changed")
-        yield from self._follow_talkers(estimate.sources if estimate else (), step_s)
-        yield from self._follow_main(step_s)
+        ended, begun = self._turns.follow(estimate)
+        yield from (self.event("talker_stopped", turn.source) for turn in ended)
+        yield from (self.event("talker_started", turn.source) for turn in begun)
+        yield from self._follow_main(estimate.sources if estimate else (), self._turns.step_s)
 
-    def _follow_talkers(self, sources: Iterable[Source], step_s: float) -> Iterator[Event]:
-        present = {source.id: source for source in sources}
-        for gone in [self._talkers.pop(number) for number in list(self._talkers) if number not in present]:
-            if gone.talking:
-                yield self.event("talker_stopped", gone.source)
-        for number, source in present.items():
-            talker = self._talkers.setdefault(number, _Talker(source))
-            talker.source = source
-            talker.silent_s = 0.0 if source.speaking else talker.silent_s + step_s
-            talking = source.speaking or (talker.talking and talker.silent_s < PAUSE_S - ROUNDING_S)
-            if talking != talker.talking:
-                talker.talking = talking
-                yield self.event("talker_started" if talking else "talker_stopped", source)
-
-    def _follow_main(self, step_s: float) -> Iterator[Event]:
-        main = self._talkers.get(self.main.id) if self.main else None
-        floor_is_free = not (main and main.source.speaking)
-        for talker in self._talkers.values():
-            if not talker.source.speaking:
-                talker.claim_s = max(0.0, talker.claim_s - step_s)
-            elif floor_is_free:
-                talker.claim_s += step_s
-        speaking = [talker for talker in self._talkers.values() if talker.source.speaking]
-        rival = max(speaking, key=lambda talker: (talker.claim_s, talker.source.level_db), default=None)
-        if floor_is_free and rival and rival.claim_s >= self.hold_s - ROUNDING_S:
-            yield self._announce("main_talker_changed", rival.source)
-            for talker in self._talkers.values():
-                talker.claim_s = 0.0
+    def _follow_main(self, sources: Sequence[Source], step_s: float) -> Iterator[Event]:
+        main = next((source for source in sources if self.main and source.id == self.main.id), None)
+        floor_is_free = not (main and main.speaking)
+        claims_s = self._claims_s = {
+            source.id: max(
+                0.0, self._claims_s.get(source.id, 0.0) + step_s * (floor_is_free if source.speaking else -1)
+            )
+            for source in sources
+        }
+        speaking = [source for source in sources if source.speaking]
+        rival = max(speaking, key=lambda source: (claims_s[source.id], source.level_db), default=None)
+        if floor_is_free and rival and claims_s[rival.id] >= self.hold_s - ROUNDING_S:
+            yield self._announce("main_talker_changed", rival)
+            claims_s.clear()
         elif self.main and not main:
-            yield self._announce("main_talker_changed", None)
+            # While someone is taking over, "nobody" would send a camera to the wide shot and straight back.
+            self._gone_s += step_s
+            if max(claims_s.values(), default=0.0) < ROUNDING_S or self._gone_s > 2 * self.hold_s:
+                yield self._announce("main_talker_changed", None)
         elif self.main and main:
-            elsewhere = main.source.zone != self.main.zone
-            self._elsewhere_s = self._elsewhere_s + step_s if elsewhere else 0.0
+            elsewhere = main.zone != self.main.zone
+            self._elsewhere_s, self._gone_s = self._elsewhere_s + step_s if elsewhere else 0.0, 0.0
             if elsewhere and self._elsewhere_s >= self.hold_s - ROUNDING_S:
-                yield self._announce("main_talker_moved", main.source)
+                yield self._announce("main_talker_moved", main)
 
     def _announce(self, name: EventName, main: Source | None) -> Event:
-        self.main, self._elsewhere_s = main, 0.0
+        self.main, self._elsewhere_s, self._gone_s = main, 0.0, 0.0
         return self.event(name, main)
 
 

@@ -1,7 +1,10 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srccount_rt.events import Event, EventDetector
+from srccount_rt.events import Event, EventDetector, events
+from srccount_rt.pipeline import Pipeline
+from tests.helpers import RING, near, one_talker
 from tests.network import estimate, status, talker
 
 
@@ -64,6 +67,25 @@ def test_speech_with_short_pauses_takes_the_floor():
         for event in meeting.play(steps, pair(False, on))
     ]
     assert main_talkers(found) == [(2, "back")]
+
+
+def test_the_floor_passes_straight_to_whoever_is_already_speaking():
+    meeting = Meeting()
+    meeting.play(20, pair(True, False))
+    found = meeting.play(38, pair(False, False)) + meeting.play(12, pair(False, True))
+    assert main_talkers(found + meeting.play(10, pair(False, True)[1:])) == [(2, "back")]
+
+
+@pytest.mark.parametrize("speaking", [[True] * 5 + [False] * 6, [True] * 5 + [False, True] * 15])
+def test_the_floor_is_nobodys_if_they_dont_take_it(speaking):
+    meeting = Meeting()
+    meeting.play(20, pair(True, False))
+    assert main_talkers([e for on in speaking for e in meeting.play(1, pair(False, on)[1:])]) == [(None, None)]
+
+
+def test_a_pipelines_messages_give_events():
+    found = events(Pipeline(RING).push(one_talker()))
+    assert [near(event.azimuth_deg, 60) for event in found if event.event == "main_talker_changed"] == [True]
 
 
 def test_the_hold_time_can_be_set():

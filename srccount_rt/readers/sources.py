@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -86,10 +86,13 @@ class Feed:
             return [kept for message in messages for kept in self._runs.admit(message, now)] + self._runs.settle(now)
         return messages
 
-    def batches(self, detector: EventDetector, *, paced: bool = True) -> Iterator[list[Message | Event]]:
+    def batches(
+        self, detector: EventDetector, *, paced: bool = True, pump: Callable[[], float] = lambda: TICK_S
+    ) -> Iterator[list[Message | Event]]:
         """Messages, each followed by its events, until the feed ends. While nothing comes, the lists are empty.
 
         Unless `paced`, a feed of logs alone goes as fast as it can, on their own clock, with each message as it is.
+        `pump` does a reader's other work before each wait, and says how long that may be.
         """
         if self.only_logs and not paced:
             yield from (detector.replay([message]) for _, message in self._logged)
@@ -102,7 +105,7 @@ class Feed:
                     "Nothing yet from %s. Is `srccount run` running there? If it has keys, is yours allowed?",
                     printable(", ".join(self._sources or [DEFAULT_ENDPOINT])),
                 )
-            yield detector.update(self.receive_all(TICK_S))
+            yield detector.update(self.receive_all(pump()))
 
     def _until_next_s(self) -> float:
         if not (self._next or self._played_out):

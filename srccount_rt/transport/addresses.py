@@ -1,13 +1,15 @@
 """ZeroMQ endpoints and HOST:PORT addresses, as users type them."""
 
 import ipaddress
+import os
 import re
+import socket
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import zmq
 
-from srccount_rt.errors import InputError
+from srccount_rt.errors import InputError, SrccountError
 from srccount_rt.messages import DEFAULT_ENDPOINT
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Za-z:.%]+)\]|(\*|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::([0-9]{1,5}))?", re.ASCII)
@@ -50,7 +52,7 @@ def is_loopback(host: str) -> bool:
 
 
 def listening_address(text: str, flag: str, insecure: bool) -> Address:
-    """The address for an HTTP server, which has no encryption or login of its own."""
+    """The address for a plain TCP or HTTP server, which has no encryption or login of its own."""
     address = parse_address(text, flag)
     if not insecure and not is_loopback(address.host):
         raise InputError(
@@ -77,3 +79,30 @@ class HostCheck:
         except InputError:
             host = ""
         return self._any_host or is_loopback(host) or host in self._hosts
+
+
+def destination(text: str, flag: str, default_port: int | None = None) -> Address:
+    """An address to send to."""
+    address = parse_address(text, flag, default_port)
+    if address.host == "*" or not address.port:
+        raise InputError(f"{flag} {text}: give the receiver's own host and port, such as 127.0.0.1:9000.")
+    return address
+
+
+def resolve(address: Address) -> tuple[socket.AddressFamily, tuple]:
+    """The family and the address for a socket. IPv4 comes first, since a device that has a name may listen only there."""
+    try:
+        found = socket.getaddrinfo(*address, type=socket.SOCK_DGRAM)
+    except OSError as error:
+        raise SrccountError(f"Can't find {address.host}: {error.strerror}. Check it, or give its IP address.") from None
+    family, *_, peer = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    return family, peer
+
+
+def listen(address: Address, flag: str) -> socket.socket:
+    """A TCP socket that takes connections."""
+    try:
+        return socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise SrccountError(f"Can't listen on {address}: {cause}. Give another address with {flag}.") from None
