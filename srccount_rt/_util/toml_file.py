@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
@@ -79,6 +79,12 @@ def _check_keys(table: dict[str, Any], kind: type[msgspec.Struct], tables: dict[
             for key in sorted(inner.keys() & kind.__struct_fields__):
                 raise InputError(f"`{key}` stands inside a [[{name}]] table. Move it above the first one.")
             _check_keys(inner, inner_kind, {})
+    for field in msgspec.structs.fields(kind):  # a single table, such as [camera]
+        for inner_kind in get_args(field.type):
+            if isinstance(inner := table.get(field.name), dict) and hasattr(inner_kind, "__struct_fields__"):
+                for key in sorted(inner.keys() & set(kind.__struct_fields__) - set(inner_kind.__struct_fields__)):
+                    raise InputError(f"`{key}` stands inside the [{field.name}] table. Move it above that line.")
+                _check_keys(inner, inner_kind, {})
 
 
 def _in_toml_words(error: msgspec.ValidationError) -> str:
