@@ -1,18 +1,22 @@
 """How every inner loop is compiled."""
 
 import functools
+import pickle
 import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
+from llvmlite.binding import add_symbol
+from numba.core import caching, event, registry, serialize, types
+from numba.core.runtime import _nrt_python
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
+    "nopython": True,
     "nogil": True,  # or the capture callback would starve
     "error_model": "numpy",  # a check for division by zero would keep loops from being vectorised
     "no_cfunc_wrapper": True,  # unused, and slow to compile
@@ -44,13 +48,59 @@ def edition(file: Path) -> int:
     return zlib.crc32(b"".join(source.read_bytes() for source in sorted(_sources(file))))
 
 
+@functools.cache
+def _link_runtime() -> None:
+    """All that finished code needs. numba would load its whole compiler first, which takes 30 MB and 0.1 s."""
+    for name, address in _nrt_python.c_helpers.items():
+        add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
+class _Checksummed(caching.CompileResultCacheImpl):
+    """Machine code with a hole in it would load, and then crash or miscount. zlib's format has a checksum."""
+
+    def reduce(self, result: Any) -> bytes:
+        return zlib.compress(serialize.dumps(super().reduce(result)), 1)
+
+    def rebuild(self, context: Any, stored: bytes) -> Any:
+        return super().rebuild(context, pickle.loads(zlib.decompress(stored)))
+
+
+class _Cache(caching.FunctionCache):
+    """A cache whose failures, as after a power cut or on a full disk, cost only the time to compile."""
+
+    _impl_class = _Checksummed
+
+    def load_overload(self, arguments: tuple, context: Any) -> Any:
+        _link_runtime()
+        try:
+            result = self._load_overload(arguments, context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+        # A save that failed halfway leaves the index pointing at the code for other types.
+        return result if result and result.signature.args == tuple(arguments) else None
+
+    def save_overload(self, arguments: tuple, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(arguments, result)
+
+
+class _Loop(registry.CPUDispatcher):
+    @functools.cached_property
+    def _numba_type_(self) -> types.Dispatcher:
+        """What another loop calls: a copy that is linked into it, and so needs no wrapper for Python and no file."""
+        self._linked = registry.CPUDispatcher(self.py_func, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})
+        return types.Dispatcher(self._linked)  # which refers to it weakly
+
+
 def compiled(function: Function) -> Function:
     """Compile with numba at the first call, and keep the result on disk where a folder is writable."""
     function.__qualname__ += f"_{edition(Path(function.__code__.co_filename)):08x}"
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    loop = _Loop(function, targetoptions=dict(_OPTIONS))
+    with suppress(RuntimeError):  # no folder is writable
+        loop._cache = _Cache(function)
+    return cast(Function, loop)
 
 
 def announce_compiling(say: Callable[[str], object]) -> None:
