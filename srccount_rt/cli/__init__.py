@@ -3,6 +3,7 @@
 import importlib
 import io
 import os
+import select
 import signal
 import sys
 from typing import Any, NoReturn
@@ -14,6 +15,9 @@ from srccount_rt.cli.groups import COMMANDS, GROUPS
 from srccount_rt.errors import SrccountError
 
 EXTRA_OF_PACKAGE = {"aiohttp": "web", "paho": "mqtt", "prometheus_client": "metrics", "matplotlib": "plot"}
+
+# Their result is missing if a signal stops them. The others run until they are stopped; `analyze` may do either.
+MUST_FINISH = ("calibrate", "check", "keys", "report", "simulate")
 
 # Our matrices are small: a pool of threads would only spin. These are read when NumPy or numba is imported.
 THREAD_POOLS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -34,12 +38,30 @@ class LazyGroup(click.Group):
                 formatter.write_dl([(f"{name:10}", summary) for name, summary in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
-        """A signal, or a reader that has seen enough, is an ordinary end. Click would call both a failure."""
+        """A signal, or a reader that has seen enough, is mostly an ordinary end. Click would call both a failure."""
         try:
             super().invoke(ctx)
             sys.stdout.flush()
-        except (KeyboardInterrupt, BrokenPipeError):
-            pass
+        except KeyboardInterrupt:
+            if ctx.invoked_subcommand in MUST_FINISH:
+                raise SrccountError("stopped by a signal before the end.") from None
+        except BrokenPipeError as error:
+            if not _output_is_closed():
+                raise _Unexpected from error
+        except EOFError as error:
+            raise _Unexpected from error
+
+
+class _Unexpected(Exception):
+    """Carries its cause past click, which would take that for the user's doing and say nothing."""
+
+
+def _output_is_closed() -> bool:
+    if not hasattr(select, "poll"):  # Windows
+        return True
+    output = select.poll()
+    output.register(1, select.POLLERR | select.POLLHUP)
+    return bool(output.poll(0))
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -59,7 +81,7 @@ def main() -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         status = error.exit_code
-    except click.Abort:
+    except click.Abort:  # a signal before any command began
         status = 0
     except Exception as error:
         if os.environ.get("SRCCOUNT_TRACEBACK"):
@@ -78,6 +100,8 @@ def report(error: object) -> None:
 def _explain(error: Exception) -> tuple[str, int]:
     """The message and the exit status."""
     match error:
+        case _Unexpected(__cause__=Exception() as cause):
+            return _explain(cause)
         case SrccountError():
             return str(error), error.exit_status
         case click.UsageError(ctx=click.Context(command_path=command)):
@@ -86,8 +110,8 @@ def _explain(error: Exception) -> tuple[str, int]:
             return error.format_message(), error.exit_code
         case ModuleNotFoundError(name=str(module)) if (package := module.split(".")[0]) in EXTRA_OF_PACKAGE:
             return f'this needs {package}. In the project\'s folder: pip install ".[{EXTRA_OF_PACKAGE[package]}]"', 1
-        case OSError(strerror=str(cause)):
-            return f"{printable(error.filename)}: {cause}." if error.filename else f"{cause}.", 1
+        case OSError(strerror=str(reason)):
+            return f"{printable(error.filename)}: {reason}." if error.filename else f"{reason}.", 1
     return f"{printable(repr(error))}\nThis is a fault in srccount. Set SRCCOUNT_TRACEBACK=1 to see where.", 1
 
 

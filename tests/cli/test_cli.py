@@ -70,3 +70,35 @@ def test_the_demo_feeds_the_page_until_it_is_stopped():
             process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
         assert "Traceback" not in process.stderr.read()
+
+
+FAILING = """
+import signal, sys
+from srccount_rt.cli import main, {command}
+def fail(**_):
+    {failure}
+{command}.command.callback = fail
+sys.argv[1:] = {arguments}
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "failure", "status", "said"),
+    [
+        (["run"], "raise EOFError('Ran out of input')", 1, "Ran out of input"),
+        (["run"], "raise BrokenPipeError(32, 'Broken pipe')", 1, "Broken pipe"),  # not that of the output
+        (["run"], "signal.raise_signal(signal.SIGTERM)", 0, ""),
+        (["check"], "signal.raise_signal(signal.SIGTERM)", 1, "before the end"),
+    ],
+)
+def test_no_failure_passes_for_an_ordinary_end(arguments, failure, status, said):
+    code = FAILING.format(command=arguments[0], failure=failure, arguments=arguments)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == status and said in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_reader_that_has_left_is_an_ordinary_end():
+    with subprocess.Popen([*SRCCOUNT, "schema"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
