@@ -6,7 +6,7 @@ import socket
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import zmq
 
@@ -22,6 +22,7 @@ MOST_INCOMING_BYTES = 4096  # subscribers send only handshakes and topics
 MOST_INCOMING_AT_ONCE = 5000
 REPLAY_SPACING_S = 0.05  # a replay goes to everyone, so a crowd of newcomers shares one
 SUBSCRIBE = b"\x01"
+_MORE, _READABLE = int(zmq.SNDMORE), int(zmq.POLLIN)  # as enums, they are slow to combine
 
 
 class Publisher:
@@ -94,14 +95,14 @@ class Publisher:
             self._counted = message.count is not None
         elif self._counted and message.state not in COUNTING_STATES:
             self._current.pop("estimate", None)  # a late joiner must not get a count from before the fault
-        self._socket.send_multipart(frames)
+        self._send(frames)
 
     def serve(self, timeout_s: float = 0.0) -> None:
         """Give new subscribers the current status and estimate, waiting up to `timeout_s` for one to come.
 
         Call it at least ten times a second.
         """
-        if self._socket.poll(round(1000 * timeout_s)):
+        if self._socket.poll(round(1000 * timeout_s)) if timeout_s else self._has_input():
             with suppress(zmq.Again):
                 for _ in range(MOST_INCOMING_AT_ONCE):
                     self._replay_wanted |= self._socket.recv(zmq.NOBLOCK).startswith(SUBSCRIBE)
@@ -109,7 +110,16 @@ class Publisher:
             self._replay_wanted, self._replayed_at = False, time.monotonic()
             for kind in ("status", "estimate"):
                 if kind in self._current:
-                    self._socket.send_multipart(self._current[kind])
+                    self._send(self._current[kind])
+
+    def _has_input(self) -> bool:
+        return bool(cast(int, self._socket.get(zmq.EVENTS)) & _READABLE)
+
+    def _send(self, frames: list[bytes]) -> None:
+        """`send_multipart` spends longer checking its arguments than sending them."""
+        topic, payload = frames
+        self._socket.send(topic, _MORE)
+        self._socket.send(payload)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -124,6 +134,11 @@ class Publisher:
 def _bind_error(endpoint: str, code: int) -> SrccountError:
     if code == errno.EADDRINUSE:
         return SrccountError(f"{endpoint} is already in use. Stop the service that has it, or --bind to another.")
+    if code in (errno.EADDRNOTAVAIL, errno.ENODEV):  # no InputError: it may be right, and not up yet
+        return SrccountError(
+            f"Can't bind to {endpoint}: this machine has no such IP address or interface now. "
+            "Try again once the network is up, or give another."
+        )
     return InputError(
         f"Can't bind to {endpoint}: {zmq.strerror(code)}. "
         "Give an IP address of this machine and a port above 1023, or a path in a folder that you can write to."

@@ -1,3 +1,6 @@
+import asyncio
+import errno
+import resource
 import socket
 import stat
 
@@ -8,7 +11,7 @@ import zmq.auth
 from srccount_rt.client import subscribe
 from srccount_rt.errors import InputError, SrccountError
 from srccount_rt.messages import decode
-from srccount_rt.transport.keys import create_keys
+from srccount_rt.transport.keys import create_keys, read_key_pair, read_public_key
 from srccount_rt.transport.publisher import Publisher
 from srccount_rt.transport.security import load_security
 from tests.helpers import srccount, wait_until
@@ -159,3 +162,49 @@ def test_wrong_keys_are_explained(tmp_path):
             load_security(key, allow)
     with pytest.raises(InputError, match="--server-key"):
         subscribe(ANY_PORT, key=secret)
+
+
+def test_keys_are_read_as_we_and_zeromq_write_them_and_as_people_edit_them(tmp_path):
+    for public_file, secret_file in (create_keys(tmp_path / "ours"), zmq.auth.create_certificates(tmp_path, "theirs")):
+        public_file, secret_file = tmp_path / public_file, tmp_path / secret_file
+        public, secret = zmq.auth.load_certificate(secret_file)
+        assert read_key_pair(secret_file) == (public, secret)
+        public_file.write_bytes(public_file.read_bytes().replace(public + b'"', public + b'"  # the "wall"'))
+        assert read_public_key(public_file) == public
+
+
+@pytest.mark.parametrize("text", [b"", b"public-key", b'public-key = "00000"', b"public-key = " + b"\xff" * 40])
+def test_a_damaged_key_is_named(tmp_path, text):
+    (tmp_path / "wall.key").write_bytes(text)
+    with pytest.raises(InputError, match=r"wall\.key holds no public key"):
+        read_public_key(tmp_path / "wall.key")
+
+
+def test_keys_that_do_not_fit_on_the_disk_leave_nothing_behind(tmp_path):
+    full = srccount("keys", tmp_path / "wall", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+    assert full.returncode and "wall.key_secret" in full.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_readers_get_in_where_the_event_loop_cannot_watch_a_socket(tmp_path, monkeypatch):
+    """As on Windows."""
+    monkeypatch.setattr(asyncio.SelectorEventLoop, "add_reader", asyncio.AbstractEventLoop.add_reader)
+    public, secret = create_keys(tmp_path / "room")
+    with (
+        LiveRoom(security=load_security(secret, [public])) as room,
+        subscribe(room.endpoint, key=secret, server_key=public) as messages,
+    ):
+        assert messages.receive(60)
+
+
+@pytest.mark.parametrize(("code", "exit_status"), [(errno.EADDRNOTAVAIL, 1), (errno.ENODEV, 1), (errno.EACCES, 2)])
+def test_an_address_that_is_not_up_yet_is_no_wrong_config(monkeypatch, code, exit_status):
+    """The unit restarts the service after any exit status but 2."""
+
+    def refuse(*_):
+        raise zmq.ZMQError(code)
+
+    monkeypatch.setattr(zmq.Socket, "bind", refuse)
+    with pytest.raises(SrccountError, match="Can't bind") as refusal:
+        Publisher(ANY_PORT)
+    assert refusal.value.exit_status == exit_status
