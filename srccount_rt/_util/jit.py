@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from llvmlite.binding import add_symbol
 from numba.core import caching, event, registry, serialize, types
-from numba.core.runtime import _nrt_python
+from numba.core.runtime._nrt_python import c_helpers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,7 +51,7 @@ def edition(file: Path) -> int:
 @functools.cache
 def _link_runtime() -> None:
     """All that finished code needs. numba would load its whole compiler first, which takes 30 MB and 0.1 s."""
-    for name, address in _nrt_python.c_helpers.items():
+    for name, address in c_helpers.items():
         add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
@@ -97,7 +97,7 @@ class _Loop(registry.CPUDispatcher):
 def compiled(function: Function) -> Function:
     """Compile with numba at the first call, and keep the result on disk where a folder is writable."""
     function.__qualname__ += f"_{edition(Path(function.__code__.co_filename)):08x}"
-    loop = _Loop(function, targetoptions=dict(_OPTIONS))
+    loop: Any = _Loop(function, targetoptions=dict(_OPTIONS))
     with suppress(RuntimeError):  # no folder is writable
         loop._cache = _Cache(function)
     return cast(Function, loop)
