@@ -10,6 +10,7 @@ import msgspec
 from srccount_rt._util.text import printable, suggestion
 from srccount_rt._util.toml_file import read_toml
 from srccount_rt.arrays.presets import preset_names
+from srccount_rt.camera_config import Camera
 from srccount_rt.errors import InputError
 from srccount_rt.messages import DEFAULT_ENDPOINT, MOST_ROOM_M, Area, Sector, check_room_name
 
@@ -75,9 +76,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     allow: tuple[str, ...] = ()
     insecure: bool = False
     zones: tuple[Zone, ...] = ()
+    camera: Camera | None = None
 
     def __post_init__(self) -> None:
         check_room_name(self.room)
+        msgspec.structs.force_setattr(self, "mode", self.mode.lower())
         if self.mode not in MODES:
             raise InputError(f'unknown `mode` "{printable(self.mode)}". {suggestion(self.mode, MODES)}')
         if len(self.zones) > MOST_ZONES:
@@ -123,7 +126,7 @@ def _read_config(path: Path) -> Config:
 
     return msgspec.structs.replace(
         config,
-        array=config.array if config.array in preset_names() else config.array and beside(config.array),
+        array=config.array and (config.array if config.array.lower() in preset_names() else beside(config.array)),
         key=config.key and beside(config.key),
         allow=tuple(map(beside, config.allow)),
     )

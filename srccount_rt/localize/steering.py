@@ -6,14 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S, THIN, Array
-from srccount_rt.frontend.grid import BIN_HZ
+from srccount_rt.frontend.grid import BAND_BINS, BANDS, BIN_HZ, FIRST_BIN
 
 Floats = NDArray[np.float32]
 
-# A patch is one band of one frame.
-FIRST_BIN = 10
-BAND_BINS = 6
-BANDS = 80
 BAND_HZ = (FIRST_BIN + BAND_BINS * np.arange(BANDS) + (BAND_BINS - 1) / 2) * BIN_HZ
 
 MOST_PAIRS = 12
