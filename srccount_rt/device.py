@@ -11,12 +11,14 @@ import numpy as np
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.geometry import Array
-from srccount_rt.capture.inputs import Input, Tracker, Unavailable, find_input, list_inputs, rescan
-from srccount_rt.capture.live_buffer import LiveBuffer, ReferencedBuffer
-from srccount_rt.capture.stream import CHECK_S, Stream, identify, open_array
+from srccount_rt.capture.inputs import Input, Tracker, find_input, list_inputs
+from srccount_rt.capture.live_buffer import LiveBuffer, ReferencedBuffer, with_reference
+from srccount_rt.capture.portaudio import Unavailable, forget_devices
+from srccount_rt.capture.stream import Stream, identify, plan_for
 from srccount_rt.errors import InputError, SrccountError
 from srccount_rt.messages import Problem
 
+FETCH_S = 0.1
 RETRY_S = 1.0
 REFERENCE_RETRY_S = 3.0
 
@@ -34,14 +36,15 @@ class Take(NamedTuple):
 
 def record(device: str | int | None, array: Array | None, seconds: float) -> Take:
     """Record every channel of an input. Without an array, it is taken for the one that it is recognised to be."""
-    stream, array = open_array(find_input(device, list_inputs()), array)
+    found, array, channels, rates_hz = plan_for(find_input(device, list_inputs()), array)
+    stream = Stream(found, channels, rates_hz)
     frames, blocks = round(seconds * stream.rate_hz), list[np.ndarray]()
     buffer = LiveBuffer(array, stream.rate_hz, stream.channels)
     with ExitStack() as closer:
         closer.enter_context(stream)
-        stream.start(buffer)
+        stream.start(buffer, Event())
         while sum(map(len, blocks)) < frames:
-            time.sleep(CHECK_S)
+            time.sleep(FETCH_S)
             if fault := stream.fault():
                 closer.pop_all()  # closing a frozen stream would hang
                 raise SrccountError(fault.detail)
@@ -56,18 +59,23 @@ def capture(
     chosen: Array | None,
     deliver: Callable[[LiveBuffer | Problem], None],
     stopping: Event,
+    prepare: Callable[[Array, int], None] = lambda array, rate_hz: None,
 ) -> None:
     """Deliver a buffer each time that the device opens, and a problem for as long as it doesn't.
 
     Any call into PortAudio can hang, so this needs a thread that nobody waits for. A device that can't be the array
-    raises InputError at first; once it has worked, that is only one more reason to wait.
+    raises InputError at first; once it has worked, that is only one more reason to wait. `prepare` is told the
+    array and the rate before any audio is opened, and may take its time.
     """
     tracker, reference = Tracker(device), None if playback_device is None else _Reference(playback_device)
     has_worked = False
     while not stopping.is_set():
         try:
-            stream, array = open_array(tracker.find(), chosen)
-            with stream:
+            found, array, channels, rates_hz = plan_for(tracker.find(), chosen)
+            for rate_hz in rates_hz:
+                prepare(with_reference(array, channels) if reference else array, rate_hz)
+            # Two inputs' blocks end at different times, and each would wait for the other's.
+            with Stream(found, channels, rates_hz, short_blocks=bool(reference)) as stream:
                 tracker.keep(stream.input)
                 has_worked = True
                 _follow(stream, array, reference, deliver, stopping)
@@ -80,8 +88,8 @@ def capture(
         finally:
             if reference:
                 reference.close()
-        while not stopping.wait(RETRY_S) and not rescan():
-            pass
+        if not stopping.wait(RETRY_S):
+            forget_devices()
 
 
 def _follow(
@@ -91,21 +99,24 @@ def _follow(
     deliver: Callable[[LiveBuffer | Problem], None],
     stopping: Event,
 ) -> None:
-    buffer = (ReferencedBuffer if reference else LiveBuffer)(array, stream.rate_hz, stream.channels)
+    kind, alarm = ReferencedBuffer if reference else LiveBuffer, Event()
+    buffer = kind(array, stream.rate_hz, stream.channels, printable(stream.input.label))
 
     def tend_reference() -> None:
         if reference and isinstance(buffer, ReferencedBuffer):
-            reference.tend(buffer, stream.input)
+            reference.tend(buffer, stream.input, alarm)
 
     tend_reference()  # first, or the loudspeaker's opening words would be counted
-    stream.start(buffer)
+    stream.start(buffer, alarm)
     name = printable(stream.input.name)
     logger.info(
         'Listening to "%s" as %s: %d channels at %d Hz', name, printable(array.name), stream.channels, buffer.rate_hz
     )
     deliver(buffer)
     with closing(buffer):
-        while not stopping.wait(CHECK_S):
+        while not stopping.is_set():
+            alarm.wait(stream.next_check_s)
+            alarm.clear()
             if fault := stream.fault():
                 deliver(fault)
                 return
@@ -122,11 +133,11 @@ class _Reference:
         self._stream: Stream | None = None
         self._retry_at_s = 0.0
 
-    def tend(self, buffer: ReferencedBuffer, microphones: Input) -> None:
+    def tend(self, buffer: ReferencedBuffer, microphones: Input, alarm: Event) -> None:
         """Keep the buffer supplied with a reference, or with the reason why it has none."""
         try:
             if not self._stream and time.monotonic() >= self._retry_at_s:
-                buffer.reference, buffer.problems = self._open(buffer, microphones), ()
+                buffer.reference, buffer.problems = self._open(buffer, microphones, alarm), ()
             elif self._stream and (fault := self._stream.fault()):
                 raise Unavailable(fault.detail)
         except InputError as error:
@@ -140,13 +151,13 @@ class _Reference:
             self._stream.close()
             self._stream = None
 
-    def _open(self, buffer: LiveBuffer, microphones: Input) -> LiveBuffer:
+    def _open(self, buffer: LiveBuffer, microphones: Input, alarm: Event) -> LiveBuffer:
         found = identify(self._tracker.find())
         if (found.source or found).name == (microphones.source or microphones).name:  # it would mask every talker
             raise InputError("`playback_device` is the array itself. Name the monitor of the output instead.")
-        self._stream = Stream(found, min(2, found.channels or 2), [buffer.rate_hz])
+        self._stream = Stream(found, min(2, found.channels or 2), [buffer.rate_hz], short_blocks=True)
         reference = LiveBuffer(buffer.array, buffer.rate_hz, self._stream.channels)
-        self._stream.start(reference)
+        self._stream.start(reference, alarm)
         self._tracker.keep(found)
         return reference
 

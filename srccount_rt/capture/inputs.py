@@ -1,26 +1,20 @@
 """The audio inputs of this machine, and which of them a name means."""
 
-import atexit
 import re
 from dataclasses import dataclass, replace
 
 from srccount_rt._util.text import printable
-from srccount_rt.capture import pulse
-from srccount_rt.errors import InputError, SrccountError
-
-try:
-    import sounddevice
-except OSError:
-    raise SrccountError("live audio needs PortAudio. On Debian: sudo apt install libportaudio2") from None
-
-atexit.unregister(sounddevice._exit_handler)  # it closes what is open, which hangs for good on a frozen device
+from srccount_rt.capture import portaudio, pulse
+from srccount_rt.capture.portaudio import Unavailable
+from srccount_rt.errors import InputError
 
 PLUGIN_CHANNELS = 32  # ALSA's plugins claim at least this many, whatever lies behind them
 CARD_NUMBER = re.compile(r" \(hw:\d+,")
-
-
-class Unavailable(InputError):
-    """The input is absent or won't open now. It may later."""
+MME_NAME_CHARACTERS = 31  # it cuts off the rest
+# Windows lists a device under each of its host APIs. This one gives its true channels and rate, and shares it.
+BEST_HOST = "Windows WASAPI"
+# This one leaves a source's channels to be mixed by their labels, so sources are opened through ALSA instead.
+UNUSED_HOST = "PulseAudio"
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,8 @@ class Input:
     index: int | None  # PortAudio's, good until the next rescan; None for a sound server's source
     channels: int | None  # None where the claim of an ALSA plugin means nothing
     rate_hz: int
-    host: int = -1  # PortAudio's host API
+    host: str = ""  # PortAudio's host API
+    is_default: bool = False
     source: pulse.Source | None = None
 
     def behind(self, source: pulse.Source) -> "Input":
@@ -44,12 +39,17 @@ class Input:
 
     @property
     def is_monitor(self) -> bool:
-        return bool(self.source and self.source.is_monitor)
+        return self.source.is_monitor if self.source else self.name.endswith("[Loopback]")  # WASAPI's word
+
+    @property
+    def is_card(self) -> bool:
+        return bool(CARD_NUMBER.search(self.name))
 
     @property
     def product(self) -> str:
         """The name to recognise an array by. The monitor of an array's loudspeaker is not that array."""
-        return "" if self.source and self.source.name.startswith("alsa_output.") else self.label
+        is_output = self.source.name.startswith("alsa_output.") if self.source else self.is_monitor
+        return "" if is_output else self.label
 
     @property
     def lasting_name(self) -> str:
@@ -57,26 +57,17 @@ class Input:
         return CARD_NUMBER.sub(" (hw:", self.name)
 
 
-def rescan() -> bool:
-    """PortAudio lists devices only as it starts. No stream may be open. Nothing works until this has returned True."""
-    if sounddevice._initialized:
-        sounddevice._terminate()
-    try:
-        sounddevice._initialize()
-    except sounddevice.PortAudioError:  # as when a device vanishes in the middle of the scan
-        return False
-    return True
-
-
 def list_inputs() -> list[Input]:
-    devices = [_input_of(device) for device in sounddevice.query_devices() if device["max_input_channels"]]
+    listed = [device for device in portaudio.devices() if device["max_input_channels"]]
+    names = {device["name"] for device in listed}
+    devices = [_input_of(device, names) for device in listed if device["host"] != UNUSED_HOST]
     return devices + [Input(source.name, None, None, 0).behind(source) for source in pulse.sources().values()]
 
 
 def find_input(wanted: str | int | None, inputs: list[Input]) -> Input:
     """By index, name or part of a name. None is the system's default."""
     if wanted is None:
-        matches = [found for found in inputs if found.index == sounddevice.default.device[0]]
+        matches = [found for found in inputs if found.is_default]
     elif re.fullmatch("[0-9]{1,9}", str(wanted)):
         matches = [found for found in inputs if found.index == int(wanted)]
     else:
@@ -86,7 +77,7 @@ def find_input(wanted: str | int | None, inputs: list[Input]) -> Input:
         what = "default input" if wanted is None else f'input "{printable(wanted)}"'
         raise Unavailable(f"there is no {what}. Plug it in, or choose one that `srccount devices` lists.")
     # One array may be listed as a card, as the server's source and as a monitor, in that order of preference.
-    best = min(matches, key=lambda found: found.is_monitor)
+    best = min(matches, key=lambda found: (found.is_monitor, found.host != BEST_HOST))
     rivals = [found for found in matches if (found.host, found.is_monitor) == (best.host, best.is_monitor)]
     if len(rivals) > 1:
         names = ", ".join(f'"{printable(found.name)}"' for found in rivals)
@@ -124,8 +115,11 @@ class Tracker:
         return [found for found in self._inputs if (found.host, found.lasting_name) == (of.host, of.lasting_name)]
 
 
-def _input_of(device: dict) -> Input:
-    name, channels, host = device["name"], device["max_input_channels"], device["hostapi"]
-    is_plugin = sounddevice.query_hostapis(host)["name"] == "ALSA" and not CARD_NUMBER.search(name)
-    known_channels = None if is_plugin and channels >= PLUGIN_CHANNELS else channels
-    return Input(name, device["index"], known_channels, round(device["default_samplerate"]), host)
+def _input_of(device: dict, all_names: set[str]) -> Input:
+    name, channels, host = device["name"], device["max_input_channels"], device["host"]
+    if host == "MME" and len(name) == MME_NAME_CHARACTERS:
+        whole_names = [other for other in all_names if other.startswith(name) and other != name]
+        name = whole_names[0] if len(whole_names) == 1 else name
+    if host == "ALSA" and not CARD_NUMBER.search(name) and channels >= PLUGIN_CHANNELS:
+        channels = None
+    return Input(name, device["index"], channels, round(device["default_samplerate"]), host, device["is_default"])

@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
@@ -12,8 +11,10 @@ import numpy as np
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.capture.clock import SampleClock
 from srccount_rt.capture.ring import Ring
+from srccount_rt.frontend.grid import STEP_S
 from srccount_rt.messages import Problem
 
+SHORT_BLOCK_S = 0.02  # divides a step
 RING_S = 3.0
 MOST_BACKLOG_S = 2.0  # older audio is dropped, so that delay can't build up
 BACKLOG_KEPT_S = 0.2
@@ -27,15 +28,31 @@ class Chunk(NamedTuple):
     end_s: float  # monotonic time at which the last of them was captured
 
 
+def step_block_frames(rate_hz: int) -> int:
+    """Blocks that end just as steps do wake the fewest threads, and add no delay. Some rates have no such block."""
+    return round((SHORT_BLOCK_S if rate_hz % round(1 / STEP_S) else STEP_S) * rate_hz)
+
+
+def with_reference(array: Array, channels: int) -> Array:
+    """The array, once an input of so many channels has gained one more for what the loudspeaker plays."""
+    return replace(
+        array,
+        channels=array.microphone_channels(channels),
+        playback_channels=(*array.playback_channels, channels),
+        input_channels=channels + 1,
+    )
+
+
 class LiveBuffer:
     """A ring with its clock. The reader sleeps until as much audio as it asked for is there."""
 
-    def __init__(self, array: Array, rate_hz: int, channels: int) -> None:
-        self.array, self.rate_hz, self.channels = array, rate_hz, channels
+    def __init__(self, array: Array, rate_hz: int, channels: int, device: str | None = None) -> None:
+        self.array, self.rate_hz, self.channels, self.device = array, rate_hz, channels, device
         self.ring = Ring(round(RING_S * rate_hz), channels)
         self.clock = SampleClock(rate_hz)
         self.problems: tuple[Problem, ...] = ()
         self.closed = False
+        self.written_at_s = -math.inf  # monotonic
         self._arrived = 0  # frames that both the ring and the clock know of
         self._taken = 0
         self._clock_lost_frames = 0
@@ -44,7 +61,8 @@ class LiveBuffer:
 
     def write(self, samples: np.ndarray, overflowed: bool = False) -> None:
         self.ring.write(samples)
-        self.clock.note(self.ring.written, time.monotonic(), overflowed)
+        self.written_at_s = time.monotonic()
+        self.clock.note(self.ring.written, self.written_at_s, overflowed)
         self._arrived = self.ring.written
         if self._arrived >= self._wake_at:
             self._wake_at = math.inf
@@ -57,9 +75,11 @@ class LiveBuffer:
     def wait(self, frames: int, timeout_s: float) -> None:
         """Until so many frames are unread, or the buffer is closed."""
         self._wake_at = wake_at = self._taken + frames
-        with suppress(Empty):
-            while self._arrived < wake_at and not self.closed:
+        while self._arrived < wake_at and not self.closed:
+            try:
                 self._alarm.get(timeout=timeout_s)
+            except Empty:
+                return
 
     def read(self) -> Chunk | None:
         """All that has come since the last call, if anything has."""
@@ -70,7 +90,8 @@ class LiveBuffer:
         if stop <= start:
             return None
         if self.clock.time_of(start) < now_s - MOST_BACKLOG_S:
-            start = min(stop, self.clock.frame_at(now_s - BACKLOG_KEPT_S))
+            stale = self.clock.frame_at(now_s - BACKLOG_KEPT_S) - start
+            start = min(stop, start + stale - stale % step_block_frames(self.rate_hz))  # steps still end with blocks
         samples = self.ring.read(start, stop)
         if samples is None:
             samples = np.empty((0, self.ring.channels), np.float32)
@@ -86,14 +107,8 @@ class ReferencedBuffer(LiveBuffer):
     `reference` may be set and cleared at any time. Without one, that channel is silent.
     """
 
-    def __init__(self, array: Array, rate_hz: int, channels: int) -> None:
-        widened = replace(
-            array,
-            channels=array.microphone_channels(channels),
-            playback_channels=(*array.playback_channels, channels),
-            input_channels=channels + 1,
-        )
-        super().__init__(widened, rate_hz, channels)
+    def __init__(self, array: Array, rate_hz: int, channels: int, device: str | None = None) -> None:
+        super().__init__(with_reference(array, channels), rate_hz, channels, device)
         self.channels += 1  # of what is read
         self.reference: LiveBuffer | None = None
         self._shift = 0  # the reference's frame number, less ours, for the same moment

@@ -6,9 +6,11 @@ PortAudio sees such a server as one ALSA device that claims 32 channels, whateve
 import json
 import os
 import re
+import shlex
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Thread
 from typing import NamedTuple
 
 from srccount_rt.errors import SrccountError
@@ -33,6 +35,15 @@ class Source(NamedTuple):
     def node(self) -> str:
         """To PipeWire itself, a monitor is part of its sink."""
         return self.name.removesuffix(".monitor") if self.is_monitor else self.name
+
+    @property
+    def profile_cure(self) -> str:
+        """For a card whose profile hides channels, as `analog-surround-21` does all but three."""
+        is_card = self.name.startswith("alsa_input.")
+        card = shlex.quote(self.name.replace("alsa_input", "alsa_card", 1).rpartition(".")[0]) if is_card else "CARD"
+        if self.is_pipewire:
+            return f"PipeWire's profile may hide channels. Show all: pactl set-card-profile {card} pro-audio"
+        return f"PulseAudio's profile may hide channels. Free the card, and use that: pactl set-card-profile {card} off"
 
     @property
     def keeps_order(self) -> bool:
@@ -107,9 +118,21 @@ def route_of(tag: str) -> Route | None:
     return None
 
 
+def listeners(source: Source) -> set[str]:
+    """The indices of the streams that are recording from it, except for level meters and probes, which are mono."""
+    indices = [index for index, other in sources().items() if other.name == source.name]
+    return {
+        index
+        for index, fields in _listing("source-outputs").items()
+        if fields["Source"] in indices
+        and fields["Corked"] == "no"
+        and ("," in fields["Channel Map"] or len(source.channel_map) == 1)
+    }
+
+
 @contextmanager
-def connecting(tag: str, source: Source | None) -> Iterator[None]:
-    """Tag a stream that is opened meanwhile, and point it at a source. ALSA's plugins read both from variables."""
+def connecting(tag: str, source: Source | None, fragment_s: float) -> Iterator[None]:
+    """Tag a stream that connects meanwhile, and point it at a source. ALSA's plugins read both from variables."""
     properties = {
         TAG_PROPERTY: tag,
         "stream.dont-remix": True,
@@ -118,6 +141,7 @@ def connecting(tag: str, source: Source | None) -> Iterator[None]:
     settings = {"PULSE_PROP": f"{TAG_PROPERTY}={tag}", "PIPEWIRE_PROPS": json.dumps(properties)}
     if source:
         settings |= {"PULSE_SOURCE": source.name, "PIPEWIRE_NODE": source.node}
+        settings["PULSE_LATENCY_MSEC"] = f"{1000 * fragment_s:.0f}"  # how much PulseAudio collects before it sends
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:
@@ -129,31 +153,32 @@ def connecting(tag: str, source: Source | None) -> Iterator[None]:
 
 
 class Changes:
-    """Tells when a source or a stream may have changed, which is far cheaper than asking again and again."""
+    """Calls `tell` when a source or a stream may have changed, which is far cheaper than asking again and again."""
 
-    def __init__(self) -> None:
-        self._events, writer = os.pipe()
-        os.set_blocking(self._events, False)
+    def __init__(self, tell: Callable[[], None]) -> None:
         self._process = subprocess.Popen(
             # pactl ignores a closed pipe, so it would outlive us if we were killed. The shell sees its input end.
             ["sh", "-c", "pactl subscribe & read -r line; kill -KILL $!; wait"],
             env=_untranslated(),
             stdin=subprocess.PIPE,
-            stdout=writer,
+            stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        os.write(writer, b"source")  # something may have changed before the subscription began
-        os.close(writer)
-
-    def happened(self) -> bool:
-        with suppress(BlockingIOError):
-            return b"source" in os.read(self._events, 65536)
-        return False
+        self._reader = Thread(target=self._read, args=(tell,), name="pactl", daemon=True)
+        self._reader.start()
 
     def close(self) -> None:
-        self._process.communicate()
-        os.close(self._events)
+        assert self._process.stdin
+        with self._process:
+            self._process.stdin.close()
+            self._reader.join()
+
+    def _read(self, tell: Callable[[], None]) -> None:
+        assert self._process.stdout
+        while events := os.read(self._process.stdout.fileno(), 65536):
+            if b"source" in events:
+                tell()
 
 
 def _listing(kind: str) -> dict[str, dict[str, str]]:

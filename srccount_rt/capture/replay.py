@@ -5,10 +5,8 @@ from collections.abc import Callable
 from threading import Event
 
 from srccount_rt.arrays.geometry import Array
-from srccount_rt.capture.live_buffer import LiveBuffer
+from srccount_rt.capture.live_buffer import LiveBuffer, step_block_frames
 from srccount_rt.capture.recording import Recording
-
-BLOCK_S = 0.02
 
 
 def replay(recording: Recording, array: Array, deliver: Callable[[LiveBuffer], None], stopping: Event) -> None:
@@ -16,7 +14,7 @@ def replay(recording: Recording, array: Array, deliver: Callable[[LiveBuffer], N
     buffer = LiveBuffer(array, recording.rate_hz, recording.channels)
     deliver(buffer)
     due_s = time.monotonic()
-    for block in recording.blocks(round(BLOCK_S * recording.rate_hz)):
+    for block in recording.blocks(step_block_frames(recording.rate_hz)):
         due_s += len(block) / recording.rate_hz
         if stopping.wait(due_s - time.monotonic()):
             break

@@ -5,40 +5,52 @@ import shlex
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, Self
+from contextlib import AbstractContextManager, contextmanager, suppress
+from threading import Event
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.arrays.match_device import array_for_device
-from srccount_rt.capture import pulse
-from srccount_rt.capture.inputs import Input, Unavailable, sounddevice
-from srccount_rt.capture.live_buffer import LiveBuffer
+from srccount_rt.capture import portaudio, pulse
+from srccount_rt.capture.inputs import Input
+from srccount_rt.capture.live_buffer import SHORT_BLOCK_S, LiveBuffer, step_block_frames
+from srccount_rt.capture.portaudio import Unavailable, sounddevice
 from srccount_rt.errors import InputError
 from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.messages import Problem
 
 USUAL_RATES_HZ = (RATE_HZ, 32_000, 44_100, 48_000)
-BLOCK_S = 0.02  # divides a step; shorter blocks only add wake-ups
+SLACK_S = 0.3  # how late a long block may be fetched. With more, PortAudio would ask ALSA for still longer periods
+FRAGMENT_S = 0.05  # PulseAudio's fragments don't end with our blocks, so the last of a block waits up to this long
 PIPEWIRE_LINK_S = 0.3  # it links a stream to its source a little after opening it
-CHECK_S = 0.1
-# Counted in checks and not by the clock, so that suspending this process doesn't make the device seem frozen.
-CHECKS_UNTIL_FROZEN = 15
+SUBSCRIBING_S = 0.1  # for `pactl subscribe` to start
+CHECK_S = 0.5
+FALTERING_S = 0.15
+FROZEN_S = 1.5
 
 
 class Stream:
-    """Opens an input at the first of these rates that it takes. Closing may hang while its driver does."""
+    """Opens an input at the first of these rates that it takes. Closing may hang while its driver does.
 
-    def __init__(self, found: Input, channels: int, rates_hz: Sequence[int]) -> None:
+    The callback runs once a step where the driver is known to deliver just then. Elsewhere, or with `short_blocks`, it
+    runs five times as often.
+    """
+
+    def __init__(self, found: Input, channels: int, rates_hz: Sequence[int], *, short_blocks: bool = False) -> None:
         self.input, self.channels = found, channels
         self._name = f'the input "{printable(found.name)}"'
         self._tag = uuid.uuid4().hex
-        self._frames_seen = self._idle_checks = 0
+        is_punctual = not found.source.is_pipewire if found.source else found.is_card
+        self._is_short = short_blocks or not is_punctual
+        self._idle_s = self._checked_at_s = 0.0
+        self._has_ended = self._may_have_moved = False
+        self._alarm = Event()
         self._buffer: LiveBuffer | None = None
         self._changes: pulse.Changes | None = None
-        with pulse.connecting(self._tag, found.source), _without_chatter():
+        with self._connecting(), _without_chatter():
             self._stream = self._open(rates_hz)
         self.rate_hz = round(self._stream.samplerate)  # ALSA may have given the nearest rate instead
 
@@ -50,31 +62,44 @@ class Stream:
 
     @property
     def is_flowing(self) -> bool:
-        return not self._idle_checks
+        return self._idle_s < FALTERING_S
+
+    @property
+    def next_check_s(self) -> float:
+        """How soon `fault` should be asked again, unless the alarm rings first."""
+        return min(SUBSCRIBING_S if self._may_have_moved else CHECK_S, FROZEN_S - self._idle_s + 0.01)
 
     def route(self) -> pulse.Route | None:
         return pulse.route_of(self._tag)
 
-    def start(self, buffer: LiveBuffer) -> None:
-        self._buffer = buffer
+    def start(self, buffer: LiveBuffer, alarm: Event) -> None:
+        """`alarm` is set whenever there may be a `fault`, other than silence."""
+        self._buffer, self._alarm = buffer, alarm
         try:
-            self._stream.start()
+            with self._connecting():  # ALSA's plugin connects anew
+                self._stream.start()
         except sounddevice.PortAudioError as error:
             raise self._refusal(error) from None
+        self._checked_at_s = time.monotonic()
         if self.input.source:
-            self._changes = pulse.Changes()
+            self._changes = pulse.Changes(self._on_change)
+            self._may_have_moved = True  # before the subscription began
 
     def fault(self) -> Problem | None:
-        """What has put an end to the audio, if anything has. Call it every CHECK_S."""
-        frames = self._buffer.ring.written if self._buffer else 0
-        self._idle_checks = self._idle_checks + 1 if frames == self._frames_seen else 0
-        self._frames_seen = frames
-        if not self._stream.active:
+        """What has put an end to the audio, if anything has."""
+        assert self._buffer
+        now_s = time.monotonic()
+        # A suspension of this process counts as one check's wait, or the device would seem frozen afterwards.
+        waited_s, self._checked_at_s = min(now_s - self._checked_at_s, CHECK_S), now_s
+        self._idle_s = min(self._idle_s + waited_s, now_s - self._buffer.written_at_s)
+        if self._has_ended:
             return Problem("device_missing", f"{self._name} has gone. Plug it in again.")
-        if self._idle_checks >= CHECKS_UNTIL_FROZEN:
+        if self._idle_s >= FROZEN_S:
             return Problem("device_frozen", f"{self._name} gives no audio. Replug it, or restart the sound server.")
-        if self._changes and self._changes.happened() and (other := self._moved_to()):
-            return Problem("device_moved", f'the sound server replaced {self._name} with "{printable(other)}".')
+        if self._may_have_moved:
+            self._may_have_moved = False
+            if other := self._moved_to():
+                return Problem("device_moved", f'the sound server replaced {self._name} with "{printable(other)}".')
         return None
 
     def _moved_to(self) -> str | None:
@@ -88,16 +113,23 @@ class Stream:
         self._stream.close()
         self._buffer = None  # sounddevice holds its callback in a cycle, which would keep the ring for a long time
 
+    def _connecting(self) -> AbstractContextManager[None]:
+        return pulse.connecting(self._tag, self.input.source, SHORT_BLOCK_S if self._is_short else FRAGMENT_S)
+
     def _open(self, rates_hz: Sequence[int]) -> Any:
         for rate_hz in dict.fromkeys(rates_hz):
+            short_frames = round(SHORT_BLOCK_S * rate_hz)
+            frames = short_frames if self._is_short else step_block_frames(rate_hz)
             try:
                 return sounddevice.InputStream(
                     device=_index_of(self.input),
                     channels=self.channels,
                     samplerate=rate_hz,
-                    blocksize=round(BLOCK_S * rate_hz),
+                    blocksize=frames,
+                    latency=None if frames == short_frames else SLACK_S,
                     dtype="float32",
                     callback=self._on_audio,
+                    finished_callback=self._on_end,
                 )
             except sounddevice.PortAudioError as error:
                 refusal = self._refusal(error)
@@ -107,6 +139,14 @@ class Stream:
         if self._buffer:
             self._buffer.write(samples, flags.input_overflow)
 
+    def _on_end(self) -> None:
+        self._has_ended = True
+        self._alarm.set()
+
+    def _on_change(self) -> None:
+        self._may_have_moved = True
+        self._alarm.set()
+
     def _refusal(self, error: Exception) -> Unavailable:
         return Unavailable(f"{self._name} won't open: {error.args[0]}. Is it plugged in, and not in use?")
 
@@ -115,25 +155,38 @@ def identify(found: Input) -> Input:
     """Look behind an ALSA alias, such as `default`, for the sound server's source that it leads to."""
     if found.channels is not None:
         return found
-    with Stream(found, 1, [found.rate_hz]) as probe:
-        route = probe.route()
-        if not route and any(source.is_pipewire for source in pulse.sources().values()):
-            time.sleep(PIPEWIRE_LINK_S)
-            route = probe.route()
+    # A second try gives PipeWire time, and raises if the reason for no answer is that the server has just gone.
+    route = _probe(found, 0) or _probe(found, PIPEWIRE_LINK_S * any(s.is_pipewire for s in pulse.sources().values()))
     if route and route.is_stand_in:
         raise Unavailable(f'the source of the input "{printable(found.name)}" is absent. Plug it in.')
     # An alias that asks for other channels than we did routes them in a way of its own.
     return found.behind(route.source) if route and route.channels == 1 else found
 
 
-def open_array(found: Input, chosen: Array | None) -> tuple[Stream, Array]:
-    """Open an input as the chosen array, or as the one that it is recognised to be, if it can be that array."""
+def _probe(found: Input, wait_s: float) -> pulse.Route | None:
+    with Stream(found, 1, [found.rate_hz]) as probe:
+        time.sleep(wait_s)
+        return probe.route()
+
+
+class Plan(NamedTuple):
+    """How to open an input as an array."""
+
+    input: Input
+    array: Array
+    channels: int
+    rates_hz: list[int]
+
+
+def plan_for(found: Input, chosen: Array | None) -> Plan:
+    """Take an input for the chosen array, or for the one that it is recognised to be, if it can be that array."""
     found = identify(found)
-    array = array_for_device(found.product, found.channels, chosen)
+    cure = found.source.profile_cure if found.source else ""
+    array = array_for_device(found.product, found.channels, chosen, is_default=found.is_default, profile_cure=cure)
     if found.source and not found.source.keeps_order:
         raise _scrambled(found.source)
     # All its channels, since some devices open no other way. A plugin would fill surplus ones with copies.
-    return Stream(found, found.channels or array.channels_needed, _rates_hz(found, array)), array
+    return Plan(found, array, found.channels or array.channels_needed, _rates_hz(found, array))
 
 
 def offered_rates_hz(found: Input) -> list[int]:
@@ -171,7 +224,7 @@ def _index_of(found: Input) -> int:
     if found.index is not None and not is_pipewire:
         return found.index
     plugin, package = ("pipewire", "pipewire-alsa") if is_pipewire else ("pulse", "libasound2-plugins")
-    for device in sounddevice.query_devices():
+    for device in portaudio.devices():
         if device["name"] == plugin:
             return device["index"]
     raise Unavailable(f"ALSA can't reach the sound server. On Debian: sudo apt install {package}")

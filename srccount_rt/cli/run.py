@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from srccount_rt.cli.network_options import publisher_options
-from srccount_rt.cli.options import array_option, config_option, mode_option
+from srccount_rt.cli.options import array_option, config_option, mode_option, raw_option
 from srccount_rt.config import load_config
 from srccount_rt.messages import DEFAULT_ENDPOINT
 
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 @click.command()
 @click.option("--device", metavar="NAME|INDEX", help="An input from `srccount devices`. [default: the system's]")
 @click.option("--file", metavar="FILE", help="Replay a recording at real speed instead, and then exit.")
+@raw_option
 @click.option(
     "--playback-device",
     metavar="NAME|INDEX",
@@ -33,10 +34,12 @@ logger = logging.getLogger(__name__)
 @mode_option
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, at /metrics.")
 @publisher_options
-def command(file: str | None, config_path: Path | None, **flags: Any) -> None:
+def command(file: str | None, raw: str | None, config_path: Path | None, **flags: Any) -> None:
     """Count the talkers at a microphone array, and publish them until stopped."""
     if file is not None and (flags["device"] or flags["playback_device"]):
         raise click.UsageError("--file takes the place of --device and --playback-device. Give one or the other.")
+    if raw and file is None:
+        raise click.UsageError("--raw describes a file. Give one with --file, or leave it out.")
     from srccount_rt.service.supervisor import Service
     from srccount_rt.transport.publisher import Publisher
     from srccount_rt.transport.security import load_security
@@ -51,7 +54,7 @@ def command(file: str | None, config_path: Path | None, **flags: Any) -> None:
             from srccount_rt.service.metrics import Metrics
 
             metrics = stack.enter_context(Metrics(config.metrics, room=config.room, insecure=config.insecure))
-        service = Service(config, publisher, file=file, metrics=metrics)
+        service = Service(config, publisher, file=file, raw=raw, metrics=metrics)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: service.stop())
         logger.info("Publishing on %s", publisher.endpoint)

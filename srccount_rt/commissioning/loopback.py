@@ -2,7 +2,8 @@
 
 import re
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -14,6 +15,9 @@ from srccount_rt.errors import InputError, SrccountError
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # it goes into the server's module arguments
 BLOCK_FRAMES = 4096
+LISTENER_WAIT_S = 8.0  # a waiting service looks for its device every second, and one that has just been started loads
+LOOK_S = 0.2
+TAIL_S = 0.3  # a listener fetches whole blocks, so the last samples reach it only if more follow
 
 
 @contextmanager
@@ -45,8 +49,16 @@ def virtual_input(name: str, channels: int, rate_hz: int) -> Iterator[pulse.Sour
             pulse.pactl("unload-module", module)
 
 
-def play(recording: Recording, path: str, source: pulse.Source, *, repeat: bool) -> None:
-    """Play an open recording into a virtual input; to repeat it, `path` is opened again."""
+def wait_for_listener(source: pulse.Source) -> None:
+    """Until a stream has lasted from one look to the next. PortAudio opens brief ones as it scans and as it starts."""
+    deadline_s, before = time.monotonic() + LISTENER_WAIT_S, set[str]()
+    while not (now := pulse.listeners(source)) & before and time.monotonic() < deadline_s:
+        before = now
+        time.sleep(LOOK_S)
+
+
+def play(recording: Recording, source: pulse.Source, reopen: Callable[[], Recording] | None) -> None:
+    """Play an open recording into a virtual input: once, or for ever if it can be reopened."""
     call = ["pacat", "--raw", f"--device={source.node}", "--format=float32le", f"--rate={recording.rate_hz}"]
     call += [f"--channels={recording.channels}", f"--channel-map={','.join(source.channel_map)}"]
     call += ["--volume=65536", "--latency-msec=200"]  # full volume, whatever the server remembers
@@ -54,10 +66,11 @@ def play(recording: Recording, path: str, source: pulse.Source, *, repeat: bool)
     assert player.stdin
     try:
         player.stdin.writelines(map(_pcm, recording.blocks(BLOCK_FRAMES)))
-        while repeat:
-            with Recording(path) as again:
+        while reopen:
+            with reopen() as again:
                 player.stdin.writelines(map(_pcm, again.blocks(BLOCK_FRAMES)))
         player.communicate()
+        time.sleep(TAIL_S)
     except BrokenPipeError:
         raise SrccountError("the sound server stopped taking audio. Start it, and try again.") from None
     finally:

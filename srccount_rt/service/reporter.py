@@ -26,14 +26,16 @@ class Update(NamedTuple):
 class Reporter:
     """Hands each message to every outlet: a status at each change and once a second, and no count after a fault."""
 
-    def __init__(self, stamper: Stamper, outlets: Sequence[Callable[[Message], None]]) -> None:
-        self.condition = Condition("starting")
+    def __init__(self, stamper: Stamper, outlets: Sequence[Callable[[Message], None]], condition: Condition) -> None:
+        self.condition = condition
         self._stamper, self._outlets = stamper, outlets
         self._status_at_s = -math.inf
         self._count: Count | None = None
 
     def report(self, update: Update) -> None:
         before, self.condition = self.condition, update.condition or self.condition
+        if self.condition.array is None:  # without audio, the last that is known still stands
+            self.condition = self.condition._replace(array=before.array, device=before.device)
         if changed := (before.state, before.problems) != (self.condition.state, self.condition.problems):
             logger.info("%s", _describe(self.condition))
         changed |= before.dropped_frames != self.condition.dropped_frames

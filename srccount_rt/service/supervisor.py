@@ -1,7 +1,7 @@
 """The live service: three threads, of which the one that publishes waits for neither of the others.
 
-    input thread    opens and watches the device, whose callback fills a feed; or replays a file
-    worker thread   compiles, then runs the pipeline on the feed
+    input thread    opens and watches the device, whose callback fills a buffer; or replays a file
+    worker thread   compiles, then runs the pipeline on that buffer
     calling thread  publishes, answers late joiners, and notices when the worker fails or hangs
 
 So a frozen driver or a long compilation can delay neither a status nor the end.
@@ -14,15 +14,16 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
+from srccount_rt._util.text import printable
 from srccount_rt.arrays.files import load_array
 from srccount_rt.capture.recording import Recording
 from srccount_rt.capture.replay import replay
 from srccount_rt.config import Config
 from srccount_rt.errors import SrccountError
-from srccount_rt.messages import Message, Problem
+from srccount_rt.messages import ArrayPlace, Message, Problem
 from srccount_rt.service.reporter import Reporter, Update
 from srccount_rt.service.systemd import notify_systemd
-from srccount_rt.stamping import Stamper
+from srccount_rt.stamping import Condition, Stamper
 from srccount_rt.transport.publisher import Publisher
 
 if TYPE_CHECKING:
@@ -42,15 +43,24 @@ class Service:
     """Counts the talkers at the configured device, or in a file replayed at real speed, and publishes them."""
 
     def __init__(
-        self, config: Config, publisher: Publisher, *, file: str | Path | None = None, metrics: "Metrics | None" = None
+        self,
+        config: Config,
+        publisher: Publisher,
+        *,
+        file: str | Path | None = None,
+        raw: str | None = None,
+        metrics: "Metrics | None" = None,
     ) -> None:
         self._config, self._publisher, self._metrics = config, publisher, metrics
         self._array = None if config.array is None else load_array(config.array)
-        self._recording = None if file is None else Recording(file)
+        self._recording = None if file is None else Recording(file, raw=raw)
         if self._recording:
             self._recording.check_fits(load_array(self._array))
         outlets: list[Callable[[Message], None]] = [publisher.publish, notify_systemd]
-        self._reporter = Reporter(Stamper(config), [*outlets, metrics.observe] if metrics else outlets)
+        array = self._array
+        known = ArrayPlace(printable(array.name), array.mount, array.at, array.rotation_deg) if array else None
+        outlets += [metrics.observe] if metrics else []
+        self._reporter = Reporter(Stamper(config), outlets, Condition("starting", array=known))
         self._news: SimpleQueue[Update | Exception | None] = SimpleQueue()
         self._stopping = Event()
         self._input_thread: Thread | None = None
@@ -99,7 +109,7 @@ class Service:
         from srccount_rt.service.worker import Worker  # loading numba takes long enough to be done while `starting`
 
         worker = Worker(self._config, self._news.put)
-        worker.run(ready=partial(self._open_input, worker))
+        worker.run(load_array(self._array), ready=partial(self._open_input, worker))
         self.stop()
 
     def _open_input(self, worker: "Worker") -> None:
@@ -107,12 +117,14 @@ class Service:
 
     def _supply(self, worker: "Worker") -> None:
         if self._recording:
+            worker.prepare(load_array(self._array), self._recording.rate_hz)
             with self._recording:
                 replay(self._recording, load_array(self._array), worker.inbox.put, self._stopping)
         else:
             from srccount_rt.device import capture  # loads PortAudio, which asks every device what it offers
 
-            capture(self._config.device, self._config.playback_device, self._array, worker.inbox.put, self._stopping)
+            device, playback_device = self._config.device, self._config.playback_device
+            capture(device, playback_device, self._array, worker.inbox.put, self._stopping, worker.prepare)
         worker.inbox.put(None)
 
     def _start(self, task: Callable[[], None], name: str) -> Thread:

@@ -12,8 +12,7 @@ def notify_systemd(message: Message) -> None:
 
     A service that waits for its device is ready, so that an unplugged array doesn't hold up booting.
     """
-    address = os.environ.get("NOTIFY_SOCKET")
-    if not address or not isinstance(message, Status):
+    if not isinstance(message, Status) or not (address := os.environ.get("NOTIFY_SOCKET")):
         return
     notices = ["WATCHDOG=1", f"STATUS={message.state}"]
     if message.state != "starting":

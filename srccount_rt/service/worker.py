@@ -7,9 +7,11 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
 from srccount_rt._util.jit import announce_compiling
+from srccount_rt.arrays.geometry import Array
 from srccount_rt.capture.live_buffer import Chunk, LiveBuffer
 from srccount_rt.config import Config
 from srccount_rt.frontend.chain import Frames
+from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.messages import Problem
 from srccount_rt.pipeline import Stages, warm_up
 from srccount_rt.service.reporter import Update
@@ -41,16 +43,27 @@ class Worker:
         self._stages: Stages | None = None
         self._start_s: float | None = None  # the monotonic time of stream_time 0
         self._newest: tuple[Frames, Count] | None = None
+        self._prepared: set[tuple] = set()
+        self._is_preparing = False
+        self._device: str | None = None
         self._next_id = 1
         self._dropped_frames = 0
         self._shown_until_s = {OVERRUN: -math.inf, BEHIND: -math.inf}
         self._sent_at_s = -math.inf
 
-    def run(self, ready: Callable[[], None]) -> None:
+    def prepare(self, array: Array, rate_hz: int) -> None:
+        """Compile or load what such audio needs, before there is any. It may be called from another thread."""
+        needs = (array.name, array.playback_channels, rate_hz == RATE_HZ)
+        if needs not in self._prepared:
+            self._is_preparing = True
+            warm_up(self._config.mode, array, rate_hz)
+            self._prepared.add(needs)
+            self._is_preparing = False
+
+    def run(self, array: Array, ready: Callable[[], None]) -> None:
+        """`array` is the likeliest one. Most loops serve any, so they needn't wait for the device."""
         announce_compiling(logger.info)
-        # The device isn't known yet, so take every path: with and without a resampler and a playback channel.
-        warm_up(self._config.mode)
-        warm_up(self._config.mode, "respeaker-usb-v2", 48_000)
+        self.prepare(array, RATE_HZ)
         ready()
         while buffer := self._next_buffer():
             self._follow(buffer)
@@ -65,14 +78,14 @@ class Worker:
                     return news
                 problem = news
             except Empty:
-                waits += 1
+                waits = 0 if self._is_preparing else waits + 1
             if problem or waits >= FIRST_ANSWER_WAITS:
                 self._send(Update(Condition("no_device", (problem or SILENT_SYSTEM,), self._dropped_frames)))
             else:
                 self._send(Update())
 
     def _follow(self, buffer: LiveBuffer) -> None:
-        stages, resuming = self._stages_for(buffer), True
+        stages, resuming, self._device = self._stages_for(buffer), True, buffer.device
         while True:
             buffer.wait(stages.missing, WAIT_S)
             was_last = buffer.closed
@@ -103,7 +116,8 @@ class Worker:
         self._start_s = chunk.end_s - end / stages.rate_hz
         for frames, tracking, count in stages.push(chunk.samples):
             self._newest = frames, count
-            self._next_id = max([self._next_id, *(source.id + 1 for source in tracking.sources)])
+            for source in tracking.sources:
+                self._next_id = max(self._next_id, source.id + 1)
             is_last = end - stages.frames < stages.missing
             self._pass_on(frames, count, problems, is_last, time.perf_counter() - began_s)
             began_s = time.perf_counter()
@@ -126,7 +140,7 @@ class Worker:
             if not is_last or now_s < self._sent_at_s + MOST_SILENCE_S:
                 return
         self._sent_at_s = now_s
-        condition = self._stages.condition(frames, self._dropped_frames)
+        condition = self._stages.condition(frames, self._dropped_frames)._replace(device=self._device)
         if problems := problems + tuple(problem for problem, until_s in self._shown_until_s.items() if now_s < until_s):
             state = "degraded" if condition.state == "ok" else condition.state
             condition = condition._replace(state=state, problems=condition.problems + problems)

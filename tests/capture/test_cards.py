@@ -14,8 +14,9 @@ from srccount_rt import device
 from srccount_rt.arrays.files import load_array
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.capture import pulse
-from srccount_rt.capture.inputs import Tracker, Unavailable, find_input, list_inputs, sounddevice
+from srccount_rt.capture.inputs import Tracker, find_input, list_inputs
 from srccount_rt.capture.live_buffer import LiveBuffer
+from srccount_rt.capture.portaudio import Unavailable, sounddevice
 from srccount_rt.cli.devices import command as devices_command
 from srccount_rt.errors import InputError, SrccountError
 from tests.helpers import RING, wait_until
@@ -33,9 +34,10 @@ def cards(monkeypatch):
             raise sounddevice.PortAudioError("Invalid sample rate", -9997)
 
     class InputStream:
-        def __init__(self, device, channels, samplerate, blocksize, dtype, callback):
+        def __init__(self, device, channels, samplerate, blocksize, latency, dtype, callback, finished_callback):
             check(device, channels, samplerate)
             self.samplerate, self._card, self._callback = samplerate, plugged[device], callback
+            self._finished = finished_callback
             self._block, self._closed = np.tile(np.arange(channels, dtype=dtype), (blocksize, 1)), False
 
         @property
@@ -51,7 +53,9 @@ def cards(monkeypatch):
         def _run(self):
             while self.active and "frozen" not in self._card[0]:
                 self._callback(self._block, len(self._block), None, SimpleNamespace(input_overflow=False))
-                time.sleep(0.009)
+                time.sleep(0.9 * len(self._block) / self.samplerate)
+            if not self.active:
+                self._finished()
 
     def query_devices():
         keys = ("index", "hostapi", "name", "max_input_channels", "default_samplerate")
@@ -60,7 +64,9 @@ def cards(monkeypatch):
     monkeypatch.setattr(sounddevice, "InputStream", InputStream)
     monkeypatch.setattr(sounddevice, "check_input_settings", check)
     monkeypatch.setattr(sounddevice, "query_devices", query_devices)
-    monkeypatch.setattr(sounddevice, "query_hostapis", lambda _: {"name": "ALSA"})
+    monkeypatch.setattr(sounddevice, "query_hostapis", lambda _: {"name": "ALSA", "default_input_device": 0})
+    for restart in ("_terminate", "_initialize"):
+        monkeypatch.setattr(sounddevice, restart, lambda: None)
     monkeypatch.setattr(pulse, "sources", dict)
     monkeypatch.setattr(device, "RETRY_S", 0.05)
     return plugged

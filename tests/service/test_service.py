@@ -180,7 +180,7 @@ def test_a_device_that_returns_in_another_format_carries_on_the_time_and_reuses_
     updates, estimates = SimpleQueue(), []
     working = worker.Worker(Config(), updates.put)
     ready = threading.Event()
-    threading.Thread(target=working.run, args=(ready.set,), daemon=True).start()
+    threading.Thread(target=working.run, args=(TRIANGLE, ready.set), daemon=True).start()
     assert ready.wait(120)
     for azimuth_deg, rate_hz in [(60, 16000), (200, 48000)]:
         buffer, samples = (
@@ -215,10 +215,10 @@ def loaded():
 
 for mode in ("room", "paper"):
     worker = Worker(Config(mode=mode), print)
-    worker.run(ready=lambda: worker.inbox.put(None))
-    when_ready = loaded()
-    for name, rate_hz in [("triangle", 8000), ("playstation-eye", 16000), ("respeaker-6-circular", 44100)]:
+    for name, rate_hz in [("playstation-eye", 16000), ("triangle", 8000), ("respeaker-6-circular", 44100)]:
         array = load_array(name)
+        worker.prepare(array, rate_hz)
+        when_ready = loaded()
         samples = render(Scene(3, (Talker(60),)), array, rate_hz)
         samples[rate_hz:, list(array.playback_channels)] = samples[rate_hz:, :1]
         pipeline = Pipeline(array, mode=mode, rate_hz=rate_hz)
@@ -226,7 +226,7 @@ for mode in ("room", "paper"):
         pipeline.skip(2 * rate_hz)
         samples[:, 1], samples[100] = 0, np.nan
         pipeline.push(samples)
-    assert loaded() == when_ready, loaded() - when_ready
+        assert loaded() == when_ready, loaded() - when_ready
 """
 
 
