@@ -87,12 +87,12 @@ def main() -> NoReturn:
         if os.environ.get("SRCCOUNT_TRACEBACK"):
             raise
         message, status = _explain(error)
-        report(message)
+        print_error(message)
     _flush_or_drop_output()
     sys.exit(status)
 
 
-def report(error: object) -> None:
+def print_error(error: object) -> None:
     """Print an error of a line or two."""
     click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
 

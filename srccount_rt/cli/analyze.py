@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from srccount_rt._util.text import printable
-from srccount_rt.cli import report
+from srccount_rt.cli import print_error
 from srccount_rt.cli.options import NumberRange, array_option, config_option, mode_option, raw_option
 from srccount_rt.cli.progress import ProgressBar
 from srccount_rt.config import load_config
@@ -151,5 +151,5 @@ def _analyze(job: "Job", files: tuple[str, ...], jobs: int | None) -> list["Outc
                 click.echo(f"Warning: {warning}", err=True)
             if outcome.error:
                 bar.hide()
-                report(outcome.error)
+                print_error(outcome.error)
     return outcomes
