@@ -1,11 +1,16 @@
 """Options that the commands on both ends of a socket share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from srccount_rt.client import KeyFile
 from srccount_rt.events import HOLD_S
+
+if TYPE_CHECKING:
+    from srccount_rt.transport.security import Security
 
 _PATH = click.Path(path_type=Path)
 
@@ -17,14 +22,14 @@ def _key_option(command: Callable, whose: str) -> Callable:
 insecure_option = click.option(
     "--insecure", is_flag=True, help="Allow listening beyond this machine without encryption."
 )
+_allow_option = click.option(
+    "--allow", type=_PATH, multiple=True, help="A reader's .key file, or a folder of them. May be repeated."
+)
 
 
 def publisher_options(command: Callable) -> Callable:
     """Adds `key`, `allow` and `insecure`."""
-    allow = click.option(
-        "--allow", type=_PATH, multiple=True, help="A reader's .key file, or a folder of them. May be repeated."
-    )
-    return _key_option(allow(insecure_option(command)), "Encrypt with the service's")
+    return _key_option(_allow_option(insecure_option(command)), "Encrypt with the service's")
 
 
 def reader_options(command: Callable) -> Callable:
@@ -38,6 +43,22 @@ def reader_options(command: Callable) -> Callable:
     )
     endpoints = click.argument("endpoints", nargs=-1, metavar="[SOURCE]...")
     return endpoints(_key_option(server_key(command), "For encrypted services: this reader's"))
+
+
+def passing_on_options(command: Callable) -> Callable:
+    """The options of a reader that also publishes. Its one `key` serves both ends: see `split_keys`."""
+    return reader_options(_allow_option(insecure_option(command)))
+
+
+def split_keys(
+    key: KeyFile | None, server_key: Sequence[KeyFile], allow: Sequence[KeyFile]
+) -> "tuple[KeyFile | None, Security | None]":
+    """The key to subscribe with, if there are server keys, and the security to publish with, if any are allowed."""
+    from srccount_rt.transport.security import load_security
+
+    if key and not (server_key or allow):
+        raise click.UsageError("--key needs --server-key to read an encrypted service, or --allow to publish with it.")
+    return key if server_key else None, load_security(key, allow) if allow else None
 
 
 def broker_options(command: Callable) -> Callable:

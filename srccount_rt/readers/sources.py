@@ -4,7 +4,6 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
@@ -45,7 +44,7 @@ class Feed:
         self,
         sources: Sequence[str] = (),
         *,
-        key: Path | None = None,
+        key: KeyFile | None = None,
         server_key: Sequence[KeyFile] = (),
         speed: float = 1.0,
     ) -> None:

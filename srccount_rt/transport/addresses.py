@@ -44,6 +44,11 @@ def tcp_address(endpoint: str) -> Address | None:
     return parse_address(re.sub(r":\*$", ":0", endpoint.removeprefix("tcp://")), "endpoint")
 
 
+def local_endpoint(bind: str) -> str:
+    """Where a reader on this machine finds what is bound so."""
+    return re.sub(r"^tcp://(\*|0\.0\.0\.0):", "tcp://127.0.0.1:", bind).replace("tcp://[::]:", "tcp://[::1]:")
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -90,7 +95,7 @@ def destination(text: str, flag: str, default_port: int | None = None) -> Addres
 
 
 def resolve(address: Address) -> tuple[socket.AddressFamily, tuple]:
-    """The family and the address for a socket. IPv4 comes first, since a device that has a name may listen only there."""
+    """The family and the address for a socket. IPv4 comes first, since many devices listen only there."""
     try:
         found = socket.getaddrinfo(*address, type=socket.SOCK_DGRAM)
     except OSError as error:

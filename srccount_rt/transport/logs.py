@@ -6,9 +6,10 @@ import itertools
 import json
 import logging
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -29,25 +30,35 @@ class _Event(msgspec.Struct, tag_field="type", tag="event"):
     event: str
 
 
+class Log(NamedTuple):
+    first: Message
+    of_recording: bool  # from `analyze`, whose `time` is only when the analysis began
+    messages: Iterator[Message]  # the first too
+
+
 def read_log(path: str | Path) -> Iterator[Message]:
     """The messages in a log, or on standard input for "-". Raises InputError at once if it isn't a log.
 
     Events are left out, since readers derive their own. Damaged lines are skipped, and counted in a warning.
     """
-    messages = _read(str(path))
-    return itertools.chain([next(messages)], messages)
+    return open_log(path).messages
+
+
+def open_log(path: str | Path) -> Log:
+    """As `read_log`, with what the first message tells."""
+    lines = _read(str(path))
+    first, line = next(lines)
+    return Log(first, "file" in json.loads(line), itertools.chain([first], map(itemgetter(0), lines)))
 
 
 def read_logs(paths: Sequence[str]) -> Iterator[Message]:
     """Logs of one room follow one another in the order given, and different rooms run side by side."""
     by_room: dict[str, list[Iterable[Message]]] = {}
     for path in paths:
-        first = next(messages := _read(path))
-        if path != "-" and Path(path).is_file():
-            messages.close()  # until its turn, so that a year of logs needs few open files
-            by_room.setdefault(first.room, []).append(_read(path))
-        else:
-            by_room.setdefault(first.room, []).append(itertools.chain([first], messages))
+        first, _, messages = open_log(path)
+        if path != "-" and Path(path).is_file():  # closed until its turn, so that a year of logs needs few open files
+            messages = map(itemgetter(0), _read(path))
+        by_room.setdefault(first.room, []).append(messages)
     rooms = [with_clock(itertools.chain(*logs)) for logs in by_room.values()]
     return (message for _, message in heapq.merge(*rooms, key=itemgetter(0)))
 
@@ -74,20 +85,23 @@ def with_clock(messages: Iterable[Message]) -> Iterator[tuple[float, Message]]:
     return ((clock.advance(message), message) for message in messages)
 
 
-def _read(path: str) -> Generator[Message, None, None]:
+def _read(path: str) -> Iterator[tuple[Message, str]]:
+    """Each message, with its line."""
     name = "standard input" if path == "-" else printable(path)
     found, damaged, first_damaged, characters = False, 0, 0, 0
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             # PowerShell's > writes UTF-16, and Notepad adds a byte-order mark.
             text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "replace")
-            for number, line in enumerate(iter(lambda: text.readline(MOST_MESSAGE_BYTES), ""), 1):
+            for number, raw in enumerate(iter(lambda: text.readline(MOST_MESSAGE_BYTES), ""), 1):
+                # A power cut leaves zeros, and logs that were joined leave a byte-order mark, in front of a good line.
+                line = raw.lstrip("\0\ufeff")
                 if message := _decode(line):
                     found = True
-                    yield message
-                elif line.strip() and not _is_event(line):
+                    yield message, line
+                elif raw.strip() and not _is_event(line):
                     damaged, first_damaged = damaged + 1, first_damaged or number
-                if not found and (characters := characters + len(line)) > MOST_CHARACTERS_BEFORE_A_MESSAGE:
+                if not found and (characters := characters + len(raw)) > MOST_CHARACTERS_BEFORE_A_MESSAGE:
                     break
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}. Check the path.") from None
@@ -102,9 +116,8 @@ def _read(path: str) -> Generator[Message, None, None]:
 
 
 def _decode(line: str) -> Message | None:
-    # A power cut leaves zeros, and logs that were joined leave a byte-order mark, in front of a good line.
     try:
-        message: Message = _MESSAGE.decode(line.lstrip("\0\ufeff"))
+        message: Message = _MESSAGE.decode(line)
         check_room_name(message.room)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None

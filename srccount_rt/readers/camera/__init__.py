@@ -1,0 +1,1 @@
+"""From the main talker to a PTZ camera's shots."""

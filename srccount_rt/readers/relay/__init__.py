@@ -1,0 +1,1 @@
+"""Messages in the protocols of control systems."""
