@@ -1,0 +1,1 @@
+"""Meetings, with their seats and turns, and the file that remembers them. docs/meetings.md describes both."""

@@ -1,0 +1,74 @@
+"""The meetings in logs and histories."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from srccount_rt._util.text import printable
+from srccount_rt.errors import InputError
+from srccount_rt.messages import Message
+from srccount_rt.readers.meetings.history import is_database, read_meetings
+from srccount_rt.readers.meetings.meeting import GAP_S, Ended, Meeting, MeetingTracker
+from srccount_rt.transport.logs import read_log
+
+
+@dataclass(frozen=True)
+class Query:
+    """The meetings that began in a span of Unix time. No `rooms` is all of them."""
+
+    rooms: Sequence[str] = ()
+    since: float = -math.inf
+    until: float = math.inf
+    gap_s: float | None = None
+    with_turns: bool = False
+
+
+def gather(files: Sequence[str], query: Query) -> list[Meeting]:
+    """By room, and then by time."""
+    files = list(dict.fromkeys(files))
+    histories = [file for file in files if file != "-" and is_database(Path(file))]
+    if histories and query.gap_s is not None:
+        raise InputError(
+            f"--meeting-gap is for logs, and {printable(histories[0])} is a history, whose meetings were divided as "
+            "they happened. Give the option to `srccount web`."
+        )
+    logged = _in_messages(_in_order_of_time([file for file in files if file not in histories]), query)
+    meetings = [meeting for meeting in logged if query.since <= meeting.start < query.until]
+    for file in histories:
+        meetings += read_meetings(Path(file), query.rooms, query.since, query.until, with_turns=query.with_turns)
+    return sorted(meetings, key=lambda meeting: (meeting.room, meeting.start))
+
+
+def _in_order_of_time(logs: Sequence[str]) -> Iterator[Message]:
+    """A shell lists log.10 before log.2, and a rotated log before its older parts."""
+    starts = []
+    for log in logs:
+        first = next(messages := read_log(log))
+        can_reopen = log != "-" and Path(log).is_file()  # so that a year of logs needs few open files
+        starts.append((first.time, log, None if can_reopen else itertools.chain([first], messages)))
+    for _, log, opened in sorted(starts, key=lambda start: start[:2]):
+        yield from opened or read_log(log)
+
+
+def _in_messages(messages: Iterable[Message], query: Query) -> list[Meeting]:
+    trackers: dict[str, MeetingTracker] = defaultdict(lambda: MeetingTracker(query.gap_s or GAP_S))
+    newest: dict[tuple[str, str, type], int] = {}
+    meetings: dict[Meeting, None] = {}
+
+    def keep(turns: list[Ended]) -> None:
+        for meeting, seat, spoken in turns:
+            meetings[meeting] = None
+            if query.with_turns:
+                seat.spoken.append(spoken)
+
+    for message in messages:
+        key = message.room, message.run_id, type(message)
+        if message.seq > newest.get(key, -1) and (not query.rooms or message.room in query.rooms):  # logs may overlap
+            newest[key] = message.seq
+            keep(trackers[message.room].hear(message))
+    for tracker in trackers.values():
+        keep(tracker.interrupt())
+    return list(meetings)
