@@ -133,6 +133,8 @@ def command(
         }
     for audio, take in takes.items():
         checked_format(audio, take)
+        if audio.exists() and any(map(audio.samefile, take.recordings)):
+            raise InputError(f"{printable(audio)} plays in this scene. Choose another name.")
         for path in clip_files(audio):
             if path.exists() and not force:
                 raise InputError(f"{printable(path)} exists. Choose another name, or add --force.")

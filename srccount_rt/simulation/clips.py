@@ -43,6 +43,7 @@ class Take(NamedTuple):
     duration_s: float
     rate_hz: int
     notes: Mapping[str, Any] = {}  # further keys for the truth file, which may also replace its own
+    recordings: tuple[Path, ...] = ()  # the user's files that play in it
 
 
 class _ArrayKeys(msgspec.Struct):

@@ -83,7 +83,7 @@ def label_at(
     for position_m, time_s in zip(positions_m, times_s, strict=True):
         x, y, z = (float(value) for value in position_m)
         east, north, up = x - centre_m[0], y - centre_m[1], z - centre_m[2]
-        azimuth_deg = wrap_deg(round(math.degrees(math.atan2(north, east)), 2))
+        azimuth_deg = wrap_deg(round(wrap_deg(math.degrees(math.atan2(north, east))), 2))
         elevation_deg = round(math.degrees(math.atan2(up, math.hypot(east, north))), 2)
         path.append(Waypoint(float(time_s), azimuth_deg, elevation_deg, (round(x, 3), round(y, 3), round(z, 3))))
     first = path[0]

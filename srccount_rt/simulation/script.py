@@ -42,7 +42,7 @@ class Placement(msgspec.Struct, frozen=True):
     rotation_deg: float | None = None
 
 
-class Actor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Actor(msgspec.Struct, frozen=True):
     """Something that makes sound, from one place or along a path."""
 
     kind: ClassVar[str] = "noise"

@@ -56,7 +56,11 @@ def stage(path: Path, rate_hz: int, **overrides: Any) -> dict[str, Take]:
         spans.append(((0.0, len(clips[-1]) / rate_hz),) if plays_once else actor.spans)
     duration_s = script.duration_s or _last_time_s(script, spans)
     parts = [_Part(*each[:2], cut(each[2], duration_s)) for each in zip(script.actors, clips, spans, strict=True)]
-    return {name: _take(script, parts, name, array, duration_s, rate_hz) for name, array in arrays.items()}
+    recordings = tuple(path.parent / actor.audio for actor in script.actors if actor.audio)
+    return {
+        name: _take(script, parts, name, array, duration_s, rate_hz)._replace(recordings=recordings)
+        for name, array in arrays.items()
+    }
 
 
 def _last_time_s(script: Script, spans: list[Spans | None]) -> float:
