@@ -11,10 +11,15 @@ from pathlib import PurePath
 import msgspec
 
 from srccount_rt._util.text import printable
-from srccount_rt.messages import Estimate, Message
+from srccount_rt.messages import Estimate, Message, Source
 from srccount_rt.reports.timeline import Timeline
+from srccount_rt.reports.words import spreadsheet_text
 
-CSV_HEADER = b"file,stream_time,count,id,azimuth_deg,spread_deg,confidence,level_db,speaking,zone\n"
+CSV_HEADER = (
+    b"file,stream_time,count,id,azimuth_deg,spread_deg,confidence,level_db,speaking,zone,"
+    b"elevation_deg,x_m,y_m,z_m,position_spread_m\n"
+)
+_NOBODY = (None,) * (CSV_HEADER.count(b",") - 2)
 
 _ENCODER = msgspec.json.Encoder()
 
@@ -28,29 +33,26 @@ def json_lines(messages: Sequence[Message], path: str) -> bytes:
 def csv_lines(messages: Sequence[Message], path: str) -> bytes:
     """A row for each source of each estimate, and one for an estimate without any. An unknown count is empty."""
     text = io.StringIO()
-    writer, file = csv.writer(text, lineterminator="\n"), _cell(path)
+    writer, file = csv.writer(text, lineterminator="\n"), spreadsheet_text(path)
     for message in messages:
         if isinstance(message, Estimate):
             start = (file, round(message.stream_time, 6), message.count)
-            rows: list[tuple[object, ...]] = [
-                (s.id, s.azimuth_deg, s.spread_deg, s.confidence, s.level_db, int(s.speaking), _cell(s.zone))
-                for s in message.sources
-            ]
-            writer.writerows(start + row for row in rows or [(None,) * 7])
+            writer.writerows(start + row for row in list(map(_cells, message.sources)) or [_NOBODY])
     return text.getvalue().encode()
+
+
+def _cells(s: Source) -> tuple[object, ...]:
+    heard = s.id, s.azimuth_deg, s.spread_deg, s.confidence, s.level_db, int(s.speaking), spreadsheet_text(s.zone)
+    return *heard, s.elevation_deg, *(s.position_m or (None, None, None)), s.position_spread_m
 
 
 LINE_WRITERS = {"jsonl": json_lines, "csv": csv_lines}
 
 
-def _cell(text: str | None) -> str | None:
-    """A spreadsheet would run a cell that starts like a formula. The apostrophe marks it as text."""
-    return text and "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
-
-
 def rttm(timeline: Timeline, file_id: str) -> bytes:
     """A SPEAKER line for each turn, in order of time."""
-    turns = sorted((*span, talker.id) for talker in timeline.talkers.values() for span in talker.turns.spans)
+    seats = [seat for meeting in timeline.meetings() for seat in meeting.seats.values()]
+    turns = sorted((start_s, end_s, seat.id) for seat in seats for start_s, end_s, *_ in seat.spoken)
     return "".join(
         f"SPEAKER {file_id} 1 {start_s:.3f} {end_s - start_s:.3f} <NA> <NA> talker{talker_id} <NA> <NA>\n"
         for start_s, end_s, talker_id in turns

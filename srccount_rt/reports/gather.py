@@ -11,7 +11,7 @@ from srccount_rt._util.text import printable
 from srccount_rt.errors import InputError
 from srccount_rt.messages import Message
 from srccount_rt.readers.meetings.history import is_database, read_meetings
-from srccount_rt.readers.meetings.meeting import GAP_S, Ended, Meeting, MeetingTracker
+from srccount_rt.readers.meetings.meeting import GAP_S, Meeting, MeetingTracker, Minutes
 from srccount_rt.transport.logs import read_log
 
 
@@ -56,19 +56,12 @@ def _in_order_of_time(logs: Sequence[str]) -> Iterator[Message]:
 def _in_messages(messages: Iterable[Message], query: Query) -> list[Meeting]:
     trackers: dict[str, MeetingTracker] = defaultdict(lambda: MeetingTracker(query.gap_s or GAP_S))
     newest: dict[tuple[str, str, type], int] = {}
-    meetings: dict[Meeting, None] = {}
-
-    def keep(turns: list[Ended]) -> None:
-        for meeting, seat, spoken in turns:
-            meetings[meeting] = None
-            if query.with_turns:
-                seat.spoken.append(spoken)
-
+    minutes = Minutes(query.with_turns)
     for message in messages:
         key = message.room, message.run_id, type(message)
         if message.seq > newest.get(key, -1) and (not query.rooms or message.room in query.rooms):  # logs may overlap
             newest[key] = message.seq
-            keep(trackers[message.room].hear(message))
+            minutes.add(trackers[message.room].hear(message))
     for tracker in trackers.values():
-        keep(tracker.interrupt())
-    return list(meetings)
+        minutes.add(tracker.interrupt())
+    return minutes.meetings

@@ -1,13 +1,16 @@
-"""A recording's talkers and problems, in a few lines for a person to read."""
+"""A recording's meetings and problems, in a few lines for a person to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.angles import turn_deg
 from srccount_rt.frontend.grid import WINDOW_S
-from srccount_rt.reports.timeline import Spans, TalkerHistory, Timeline
+from srccount_rt.readers.meetings.meeting import Meeting, Seat
+from srccount_rt.reports import words
+from srccount_rt.reports.timeline import Sound, Spans, Timeline
+from srccount_rt.reports.words import clock, length, plural
 
 STRIP_CELLS = 30
 STRIP_MARKS = "·▂▄▆█"  # by the share of a cell's time that was speech
@@ -16,75 +19,61 @@ MOST_SPANS_SHOWN = 3
 
 
 def summary(timeline: Timeline, name: str, setting: str) -> str:
-    lines = [f"{name}: {_length(timeline.duration_s)}, {setting}", _headline(timeline)]
-    if timeline.talkers:
-        lines += ["", *_talker_table(timeline)]
+    meetings = timeline.meetings()
+    lines = [f"{name}: {length(timeline.duration_s)}, {setting}", _headline(timeline, meetings)]
+    for number, meeting in enumerate(meetings, 1):
+        lines.append("")
+        start_s, end_s = 0.0, timeline.duration_s
+        if len(meetings) > 1:
+            start_s, end_s = meeting.start, meeting.end
+            lines.append(f"Meeting {number}, {clock(start_s)} to {clock(end_s)}: {plural(len(meeting.seats), 'seat')}.")
+        lines += _seat_table(timeline, meeting, start_s, end_s)
     notes = [f"{printable(problem.detail)} ({_times(spans)})" for problem, spans in timeline.problems.items()]
     if timeline.unknown.spans and timeline.most_count is not None:
-        notes.append(f"the count is unknown for {_length(timeline.unknown.total_s)} ({_times(timeline.unknown)})")
+        notes.append(f"the count is unknown for {length(timeline.unknown.total_s)} ({_times(timeline.unknown)})")
     if notes:
         lines += ["", *(f"  ! {note}" for note in notes)]
     return "\n".join(lines) + "\n\n"
 
 
-def _headline(timeline: Timeline) -> str:
-    talkers = len(timeline.talkers)
+def _headline(timeline: Timeline, meetings: Sequence[Meeting]) -> str:
     if timeline.most_count is None:
         return "The count is unknown: " + ("the sound can't be used." if timeline.problems else "too little sound.")
-    if talkers <= 1:
-        return "1 talker." if talkers else "Nobody spoke."
-    return f"{talkers} talkers, at most {timeline.most_count} in any {WINDOW_S:g} s."
+    if not meetings:
+        return "Nobody spoke."
+    at_most = f"at most {timeline.most_count} heard in any {WINDOW_S:g} s"
+    if len(meetings) > 1:
+        return f"{len(meetings)} meetings, with {at_most}."
+    return "1 seat." if len(meetings[0].seats) == 1 else f"{len(meetings[0].seats)} seats, {at_most}."
 
 
-def _talker_table(timeline: Timeline) -> list[str]:
-    talkers = sorted(timeline.talkers.values(), key=lambda talker: talker.id)
-    spoken_s = sum(talker.turns.total_s for talker in talkers) or 1.0
-    figures = {
-        "id": [str(talker.id) for talker in talkers],
-        "azimuth": [_whereabouts(talker) for talker in talkers],
-        "spoke": [_length(talker.turns.total_s) for talker in talkers],
-        "share": [f"{talker.turns.total_s / spoken_s:.0%}" for talker in talkers],
-        "turns": [str(len(talker.turns.spans)) for talker in talkers],
-        "level": [f"{talker.level_db:.0f} dB" for talker in talkers],
-        "sure": [f"{talker.confidence:.0%}" for talker in talkers],
+def _seat_table(timeline: Timeline, meeting: Meeting, start_s: float, end_s: float) -> Iterable[str]:
+    seats = meeting.in_order()
+    sounds = [timeline.sounds[meeting, seat.talker_id] for seat in seats]
+    axis = clock(start_s) + clock(end_s).rjust(STRIP_CELLS - len(clock(start_s)))
+    columns = {
+        "azimuth": list(map(_whereabouts, seats, sounds)),
+        "level": [f"{sound.level_db:.0f} dB" for sound in sounds],
+        "sure": [f"{sound.confidence:.0%}" for sound in sounds],
+        axis: [_strip(seat, start_s, end_s) for seat in seats],
     }
-    columns = [_aligned([heading, *cells]) for heading, cells in figures.items()]
-    axis = _clock(0) + _clock(timeline.duration_s).rjust(STRIP_CELLS - len(_clock(0)))
-    columns.append([axis, *(_strip(talker.turns, timeline.duration_s) for talker in talkers)])
-    if any(talker.zones for talker in talkers):
-        columns.append(["zone", *(printable(", ".join(talker.zones)) for talker in talkers)])
-    return ["  ".join(("", *row)).rstrip() for row in zip(*columns, strict=True)]
+    return words.table(words.seat_columns(meeting) | columns)
 
 
-def _aligned(cells: Sequence[str]) -> list[str]:
-    width = max(map(len, cells))
-    return [cell.rjust(width) for cell in cells]
+def _whereabouts(seat: Seat, sound: Sound) -> str:
+    moved = abs(turn_deg(sound.first_deg, sound.last_deg)) >= WALK_DEG
+    return "→".join(map(words.degrees, (sound.first_deg, sound.last_deg) if moved else (seat.place.azimuth_deg,)))
 
 
-def _whereabouts(talker: TalkerHistory) -> str:
-    moved = abs(turn_deg(talker.first_deg, talker.last_deg)) >= WALK_DEG
-    places_deg = (talker.first_deg, talker.last_deg) if moved else (talker.azimuth_deg,)
-    return "→".join(f"{round(place_deg) % 360}°" for place_deg in places_deg)
-
-
-def _strip(turns: Spans, duration_s: float) -> str:
-    edges_s = np.linspace(0, duration_s, STRIP_CELLS + 1)
-    spans_s = np.reshape(turns.spans, (-1, 2))
-    spoken_before_s = (np.clip(edges_s[:, None], spans_s[:, 0], spans_s[:, 1]) - spans_s[:, 0]).sum(axis=1)
+def _strip(seat: Seat, start_s: float, end_s: float) -> str:
+    edges_s = np.linspace(start_s, end_s, STRIP_CELLS + 1)
+    starts_s, ends_s = np.array([turn[:2] for turn in seat.spoken]).T
+    spoken_before_s = (np.clip(edges_s[:, None], starts_s, ends_s) - starts_s).sum(axis=1)
     marks = np.ceil(np.diff(spoken_before_s) / np.diff(edges_s) * (len(STRIP_MARKS) - 1) - 1e-6)
     return "".join(STRIP_MARKS[int(mark)] for mark in marks)
 
 
 def _times(spans: Spans) -> str:
-    shown = [f"{_clock(start_s)} to {_clock(end_s)}" for start_s, end_s in spans.spans[:MOST_SPANS_SHOWN]]
+    shown = [f"{clock(start_s)} to {clock(end_s)}" for start_s, end_s in spans.spans[:MOST_SPANS_SHOWN]]
     more = len(spans.spans) - len(shown)
     return (", ".join(shown) or "at the end") + f" and {more} more" * bool(more)
-
-
-def _length(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else _clock(seconds)
-
-
-def _clock(seconds: float) -> str:
-    minutes, whole_s = divmod(round(seconds), 60)
-    return f"{minutes}:{whole_s:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{whole_s:02}"

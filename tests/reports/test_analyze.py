@@ -66,7 +66,7 @@ def assert_one_talker_at_60(estimate):
 def test_the_table_is_a_summary(analyze):
     lines = analyze("two.wav", "--config", "zones.toml").stdout.splitlines()
     assert lines[0].startswith("two.wav: 10.1 s, 4 channels at 16 kHz")
-    assert lines[1].startswith("2 talkers")
+    assert lines[1].startswith("2 seats")
     rows = [re.match(r" +\d+ +(\d+)° +([\d.]+) s", line) for line in lines[4:6]]
     assert [float(figure) for row in rows for figure in row.groups()] == pytest.approx([60, 3, 200, 3], rel=0.25)
     assert lines[4].endswith("=lectern $x$")
@@ -79,7 +79,7 @@ def test_the_table_tells_unknown_from_nobody(analyze, tmp_path):
     assert "unknown" in first and "silence" in first
     assert "Nobody spoke" in second
     as_csv = analyze(muted, "--format", "csv", "--step", "3")
-    assert as_csv.stdout.splitlines()[1:] == [f"{muted},3.0,,,,,,,,"]
+    assert as_csv.stdout.splitlines()[1:] == [f"{muted},3.0" + "," * 13]
     assert "silence" in as_csv.stderr
 
 
@@ -240,7 +240,7 @@ def test_a_signal_ends_a_stalled_pipe_with_its_summary(folder, number):
         process.stdin.flush()
         process.send_signal(number)
         assert process.wait(60) == 0
-        assert b"1 talker" in process.stdout.read()
+        assert b"1 seat" in process.stdout.read()
 
 
 def test_a_signal_partway_through_a_file_is_a_failure(folder):

@@ -79,6 +79,24 @@ class Ended(NamedTuple):
     spoken: Spoken
 
 
+class Minutes:
+    """Keeps the meetings of the turns that it is given."""
+
+    def __init__(self, with_turns: bool) -> None:
+        self._with_turns = with_turns
+        self._meetings: dict[Meeting, None] = {}
+
+    def add(self, turns: list[Ended]) -> None:
+        for meeting, seat, spoken in turns:
+            self._meetings[meeting] = None
+            if self._with_turns:
+                seat.spoken.append(spoken)
+
+    @property
+    def meetings(self) -> list[Meeting]:
+        return list(self._meetings)
+
+
 @dataclass(slots=True)
 class _OpenTurn:
     seat: Seat
