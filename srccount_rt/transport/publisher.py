@@ -6,7 +6,7 @@ import socket
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import zmq
 
@@ -31,13 +31,16 @@ class Publisher:
     It is bound on creation; `endpoint` then holds the address, with any wildcard port filled in.
     """
 
+    flag, exposes = "--bind", "see when people talk here"  # for error messages
+    queue_limits: ClassVar[dict[int, int]] = {}  # socket options, which must be set before it is bound
+
     def __init__(
         self, endpoint: str = DEFAULT_ENDPOINT, *, security: "Security | None" = None, insecure: bool = False
     ) -> None:
         address = tcp_address(endpoint)
         if address and not is_loopback(address.host) and not (security or insecure):
             raise InputError(
-                f"{endpoint} would let anyone on the network see when people talk here. "
+                f"{endpoint} would let anyone on the network {self.exposes}. "
                 "Encrypt it with --key and --allow, or add --insecure."
             )
         self._current: dict[str, list[bytes]] = {}  # the newest frames of each type
@@ -51,6 +54,8 @@ class Publisher:
             self._socket.maxmsgsize = MOST_INCOMING_BYTES
             self._socket.xpub_verbose = True  # tell of every subscriber, not only of a topic's first
             self._socket.tcp_keepalive = True
+            for option, value in self.queue_limits.items():
+                self._socket.set(option, value)
             if security:
                 stack.enter_context(security.guarding(self._socket))
             try:
@@ -59,7 +64,7 @@ class Publisher:
                 else:
                     self._bind_ipc(endpoint, stack)
             except (zmq.ZMQError, OSError) as error:
-                raise _bind_error(endpoint, error.errno or 0) from None
+                raise _bind_error(endpoint, self.flag, error.errno or 0) from None
             self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
             self._cleanup = stack.pop_all()
 
@@ -131,9 +136,9 @@ class Publisher:
         self.close()
 
 
-def _bind_error(endpoint: str, code: int) -> SrccountError:
+def _bind_error(endpoint: str, flag: str, code: int) -> SrccountError:
     if code == errno.EADDRINUSE:
-        return SrccountError(f"{endpoint} is already in use. Stop the service that has it, or --bind to another.")
+        return SrccountError(f"{endpoint} is already in use. Stop the service that has it, or give {flag} another.")
     if code in (errno.EADDRNOTAVAIL, errno.ENODEV):  # no InputError: it may be right, and not up yet
         return SrccountError(
             f"Can't bind to {endpoint}: this machine has no such IP address or interface now. "
