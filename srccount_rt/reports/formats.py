@@ -49,13 +49,19 @@ def _cells(s: Source) -> tuple[object, ...]:
 LINE_WRITERS = {"jsonl": json_lines, "csv": csv_lines}
 
 
-def rttm(timeline: Timeline, file_id: str) -> bytes:
-    """A SPEAKER line for each turn, in order of time."""
+def rttm(timeline: Timeline, file_id: str, by_zone: bool = False) -> bytes:
+    """A SPEAKER line for each turn, in order of time. Seats that would share a name have their ids added."""
     seats = [seat for meeting in timeline.meetings() for seat in meeting.seats.values()]
-    turns = sorted((start_s, end_s, seat.id) for seat in seats for start_s, end_s, *_ in seat.spoken)
+    names = {seat: _word(seat.zone) if by_zone and seat.zone else f"talker{seat.id}" for seat in seats}
+    sharers = Counter(name for name, _ in {(name, seat.id) for seat, name in names.items()})
+    turns = sorted(
+        (start_s, end_s, seat.id, name if sharers[name] == 1 else f"{name}_{seat.id}")
+        for seat, name in names.items()
+        for start_s, end_s, *_ in seat.spoken
+    )
     return "".join(
-        f"SPEAKER {file_id} 1 {start_s:.3f} {end_s - start_s:.3f} <NA> <NA> talker{talker_id} <NA> <NA>\n"
-        for start_s, end_s, talker_id in turns
+        f"SPEAKER {file_id} 1 {start_s:.3f} {end_s - start_s:.3f} <NA> <NA> {name} <NA> <NA>\n"
+        for start_s, end_s, _, name in turns
     ).encode()
 
 
