@@ -50,10 +50,19 @@ def array_for_device(
         mismatch, _, cure = str(error).partition("\n")
         if channels < array.channels_needed and not candidates:
             cure = _PLUG_IN if is_default else f"If this is the array: {cure} If not: {_PLUG_IN}"
-        elif channels < array.channels_needed and profile_cure:
-            cure = profile_cure + (f"\nIf that gives no more: {cure}" if channels <= MOST_PROCESSED_CHANNELS else "")
+        elif channels < array.channels_needed:
+            cure = cure_for_too_few(channels, cure, profile_cure)
         raise InputError(f"{device}: {mismatch}\n{cure}") from None
     return array
+
+
+def cure_for_too_few(channels: int, firmware_cure: str, profile_cure: str) -> str:
+    """For a recognised product. Behind a sound server, its firmware is the cause only if so few channels fit that."""
+    if not profile_cure:
+        return firmware_cure
+    return (
+        f"{profile_cure}\nIf it has no more: {firmware_cure}" if channels <= MOST_PROCESSED_CHANNELS else profile_cure
+    )
 
 
 def _letters(name: str) -> str:

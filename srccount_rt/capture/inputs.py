@@ -13,6 +13,7 @@ CARD_NUMBER = re.compile(r" \(hw:\d+,")
 MME_NAME_CHARACTERS = 31  # it cuts off the rest
 # Windows lists a device under each of its host APIs. This one gives its true channels and rate, and shares it.
 BEST_HOST = "Windows WASAPI"
+LOOPBACK = "[Loopback]"  # ends the name of its monitors
 # This one leaves a source's channels to be mixed by their labels, so sources are opened through ALSA instead.
 UNUSED_HOST = "PulseAudio"
 
@@ -39,7 +40,7 @@ class Input:
 
     @property
     def is_monitor(self) -> bool:
-        return self.source.is_monitor if self.source else self.name.endswith("[Loopback]")  # WASAPI's word
+        return self.source.is_monitor if self.source else self.name.endswith(LOOPBACK)
 
     @property
     def is_card(self) -> bool:
@@ -52,6 +53,10 @@ class Input:
         return "" if is_output else self.label
 
     @property
+    def profile_cure(self) -> str:
+        return self.source.profile_cure if self.source else ""
+
+    @property
     def lasting_name(self) -> str:
         """Without the number of its card, which may differ after replugging."""
         return CARD_NUMBER.sub(" (hw:", self.name)
@@ -59,7 +64,7 @@ class Input:
 
 def list_inputs() -> list[Input]:
     listed = [device for device in portaudio.devices() if device["max_input_channels"]]
-    names = {device["name"] for device in listed}
+    names = {device["name"] for device in listed if not device["name"].endswith(LOOPBACK)}
     devices = [_input_of(device, names) for device in listed if device["host"] != UNUSED_HOST]
     return devices + [Input(source.name, None, None, 0).behind(source) for source in pulse.sources().values()]
 

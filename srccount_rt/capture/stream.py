@@ -181,8 +181,9 @@ class Plan(NamedTuple):
 def plan_for(found: Input, chosen: Array | None) -> Plan:
     """Take an input for the chosen array, or for the one that it is recognised to be, if it can be that array."""
     found = identify(found)
-    cure = found.source.profile_cure if found.source else ""
-    array = array_for_device(found.product, found.channels, chosen, is_default=found.is_default, profile_cure=cure)
+    array = array_for_device(
+        found.product, found.channels, chosen, is_default=found.is_default, profile_cure=found.profile_cure
+    )
     if found.source and not found.source.keeps_order:
         raise _scrambled(found.source)
     # All its channels, since some devices open no other way. A plugin would fill surplus ones with copies.

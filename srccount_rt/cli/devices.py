@@ -48,12 +48,13 @@ def _row(found: "Input") -> tuple[str, ...]:
 
 def _presets(found: "Input") -> str:
     from srccount_rt.arrays.files import all_presets
-    from srccount_rt.arrays.match_device import presets_named
+    from srccount_rt.arrays.match_device import cure_for_too_few, presets_named
 
     named = presets_named(found.product)
     if fitting := [preset.name for preset in named if found.channels in (None, preset.channels_needed)]:
         return " or ".join(fitting)
     if named:
-        return f"{named[0].name} needs {named[0].channels_needed} channels. {named[0].channel_count_cure}"
+        cure = cure_for_too_few(found.channels or 0, named[0].channel_count_cure, found.profile_cure)
+        return printable(f"{named[0].name} needs {named[0].channels_needed} channels. {cure}".replace("\n", "; "))
     by_count = [preset.name for preset in all_presets() if preset.channels_needed == found.channels]
     return f"by channels alone: {', '.join(by_count)}" if by_count else ""

@@ -17,7 +17,7 @@ NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # it goes into the server's m
 BLOCK_FRAMES = 4096
 LISTENER_WAIT_S = 8.0  # a waiting service looks for its device every second, and one that has just been started loads
 LOOK_S = 0.2
-TAIL_S = 0.3  # a listener fetches whole blocks, so the last samples reach it only if more follow
+TAIL_S = 1.0  # a listener fetches whole blocks, and loses what it hasn't fetched when the input goes
 
 
 @contextmanager

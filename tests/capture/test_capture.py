@@ -112,6 +112,7 @@ def test_every_frame_is_read_once_or_counted_as_lost_and_none_is_stale(now, seed
         assert np.array_equal(chunk.samples, numbered(accounted + chunk.lost_frames, buffer.ring.written))
         assert len(chunk.samples) <= MOST_BACKLOG_S * RATE_HZ
         assert not chunk.lost_frames or blocks * BLOCK >= MOST_BACKLOG_S * RATE_HZ
+        assert chunk.lost_frames % (RATE_HZ // 10) == 0  # or steps would end in the middle of blocks, and be late
         assert chunk.end_s == pytest.approx(now.s)
         accounted, lost = buffer.ring.written, lost + chunk.lost_frames
         assert buffer.read() is None

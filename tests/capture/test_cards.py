@@ -17,6 +17,7 @@ from srccount_rt.capture import pulse
 from srccount_rt.capture.inputs import Tracker, find_input, list_inputs
 from srccount_rt.capture.live_buffer import LiveBuffer
 from srccount_rt.capture.portaudio import Unavailable, sounddevice
+from srccount_rt.capture.stream import plan_for
 from srccount_rt.cli.devices import command as devices_command
 from srccount_rt.errors import InputError, SrccountError
 from tests.helpers import RING, wait_until
@@ -26,11 +27,11 @@ RESPEAKER = "ReSpeaker 4 Mic Array (UAC1.0): USB Audio"
 
 @pytest.fixture
 def cards(monkeypatch):
-    """A list of (name, channels, rate). Each card opens only with all its channels and at its one rate."""
+    """A list of (name, channels, rate[, host API]). A card opens only with all its channels and at its one rate."""
     plugged = []
 
     def check(device, channels, samplerate):
-        if (channels, samplerate) != plugged[device][1:]:
+        if (channels, samplerate) != plugged[device][1:3]:
             raise sounddevice.PortAudioError("Invalid sample rate", -9997)
 
     class InputStream:
@@ -57,17 +58,26 @@ def cards(monkeypatch):
             if not self.active:
                 self._finished()
 
+    def host_of(index):
+        return (*plugged[index], "ALSA")[3]
+
     def query_devices():
         keys = ("index", "hostapi", "name", "max_input_channels", "default_samplerate")
-        return [dict(zip(keys, (index, 0, *card), strict=True)) for index, card in enumerate(plugged)]
+        return [dict(zip(keys, (index, index, *card[:3]), strict=True)) for index, card in enumerate(plugged)]
+
+    def query_hostapis(index):
+        first = next(other for other in range(len(plugged)) if host_of(other) == host_of(index))
+        return {"name": host_of(index), "default_input_device": first}
 
     monkeypatch.setattr(sounddevice, "InputStream", InputStream)
     monkeypatch.setattr(sounddevice, "check_input_settings", check)
     monkeypatch.setattr(sounddevice, "query_devices", query_devices)
-    monkeypatch.setattr(sounddevice, "query_hostapis", lambda _: {"name": "ALSA", "default_input_device": 0})
+    monkeypatch.setattr(sounddevice, "query_hostapis", query_hostapis)
     for restart in ("_terminate", "_initialize"):
         monkeypatch.setattr(sounddevice, restart, lambda: None)
+    monkeypatch.setattr(sounddevice, "_initialized", 1)
     monkeypatch.setattr(pulse, "sources", dict)
+    monkeypatch.setattr(pulse, "route_of", lambda tag: None)
     monkeypatch.setattr(device, "RETRY_S", 0.05)
     return plugged
 
@@ -99,6 +109,54 @@ def test_a_card_never_gets_a_geometry_that_it_visibly_lacks(cards, name, channel
     cards.append((f"{name} (hw:2,0)", channels, 16000))
     with pytest.raises(InputError, match=cure):
         device.record(name, chosen and load_array(chosen), 0.01)
+
+
+@pytest.mark.parametrize("chosen", [None, "respeaker-usb-v2"])
+def test_a_stereo_default_input_means_that_the_array_is_absent(cards, chosen):
+    cards.append(("Laptop (hw:0,0)", 2, 48000))
+    with pytest.raises(InputError, match="Plug the array in") as refusal:
+        device.record(None, chosen and load_array(chosen), 0.01)
+    assert "firmware" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("labels", "may_be_firmware"), [("front-left,front-right,lfe", False), ("mono", True)])
+def test_a_profile_that_hides_channels_is_not_taken_for_the_firmware(cards, monkeypatch, labels, may_be_firmware):
+    card = "usb-SEEED_ReSpeaker_4_Mic_Array__UAC1.0_-00"
+    source = pulse.Source(f"alsa_input.{card}.analog-surround-21", "", 16000, tuple(labels.split(",")), False, True, "")
+    monkeypatch.setattr(pulse, "sources", lambda: {"50": source})
+    with pytest.raises(InputError) as refusal:
+        device.record("ReSpeaker", None, 0.01)
+    for said in (str(refusal.value), CliRunner().invoke(devices_command).stdout):
+        assert f"pactl set-card-profile alsa_card.{card} pro-audio" in said
+        assert ("firmware" in said) == may_be_firmware
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "preset"),
+    [
+        ("Microphone Array (Azure Kinect Microphone Array)", 7, "azure-kinect"),
+        ("Echo Cancelling Speakerphone (reSpeaker XVF3800 4-Mic Array)", 6, "respeaker-xvf3800"),
+    ],
+)
+def test_on_windows_an_array_is_known_by_its_whole_name_and_opened_through_wasapi(cards, name, channels, preset):
+    cards += [(name[:31], channels, 44100, "MME"), (name, 2, 44100, "Windows DirectSound")]
+    cards += [(name, channels, 48000, "Windows WASAPI"), (f"{name} [Loopback]", 2, 48000, "Windows WASAPI")]
+    for wanted, index in [(None, 2), (name, 2), (name[:31], 2), (name[:10], 2), (0, 0)]:
+        plan = plan_for(find_input(wanted, list_inputs()), None)
+        assert (plan.input.index, plan.array.name) == (index, preset)
+
+
+def test_a_portaudio_that_cannot_start_is_tried_until_it_can(cards, monkeypatch):
+    def start():
+        if not cards:
+            raise sounddevice.PortAudioError("Error initializing PortAudio: Unanticipated host error", -9999)
+
+    monkeypatch.setattr(sounddevice, "_initialized", 0)
+    monkeypatch.setattr(sounddevice, "_initialize", start)
+    with capturing("Array") as news:
+        assert "needs a sound server" in news.get(timeout=60).detail
+        cards.append(("Array (hw:1,0)", 3, 16000))
+        assert wait_until(lambda: isinstance(news.get(timeout=60), LiveBuffer))
 
 
 def test_recording_from_a_frozen_card_ends_with_the_reason(cards):

@@ -1,10 +1,12 @@
 """The service on virtual devices, through PortAudio, ALSA and a real PulseAudio server."""
 
+import importlib.util
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -82,6 +84,54 @@ def test_loopback_plays_once_and_refuses_what_it_cannot_do(server, tmp_path):
     assert serverless.returncode == 1 and "pulseaudio --start" in serverless.stderr
 
 
+LISTEN = """
+import sys, threading, queue
+import numpy as np
+from srccount_rt.device import capture
+from srccount_rt.messages import Problem
+
+news, blocks = queue.SimpleQueue(), []
+arguments = "srccount.monitor", None, None, news.put, threading.Event()
+threading.Thread(target=capture, args=arguments, daemon=True).start()
+while isinstance(buffer := news.get(), Problem):
+    print(flush=True)
+while not buffer.closed:
+    buffer.wait(1, 1)
+    blocks += [chunk.samples] if (chunk := buffer.read()) else []
+np.save(sys.argv[1], np.concatenate(blocks))
+"""
+
+
+def test_a_waiting_listener_gets_what_loopback_plays_from_the_first_sample_to_the_last(server, tmp_path):
+    samples = np.random.default_rng(0).integers(1, 2**15, (5000, 3), np.int16)
+    samples.tofile(tmp_path / "scene.raw")
+    call = [sys.executable, "-c", LISTEN, tmp_path / "heard.npy"]
+    listener = server.enter_context(subprocess.Popen(call, env=server.env, stdout=subprocess.PIPE))
+    server.callback(end, listener)
+    listener.stdout.readline()
+    played = srccount("loopback", tmp_path / "scene.raw", "--raw", "16000:3:s16le", "--once", env=server.env)
+    assert (played.returncode, listener.wait(60)) == (0, 0)
+    heard = np.load(tmp_path / "heard.npy")
+    assert np.array_equal(heard[heard.any(axis=1)] * 2**15, samples)
+
+
+def test_an_alias_that_hides_its_channels_needs_an_array(server):
+    server.plug("wide", 6)
+    server.define("first_three", 'type plug slave { channels 6 pcm { type pulse device "wide.monitor" } }')
+    refused = srccount("run", "--device", "first_three", "--bind", "tcp://127.0.0.1:*", env=server.env)
+    assert refused.returncode == 2 and "how many channels" in refused.stderr and "--array" in refused.stderr
+    with Running("--device", "first_three", "--array", "triangle", env=server.env) as run:
+        run.status("no_signal")
+
+
+def test_a_portaudio_that_fails_as_it_is_imported_is_explained(server, tmp_path):
+    source = Path(importlib.util.find_spec("sounddevice").origin).read_text()
+    (tmp_path / "sounddevice.py").write_text(source.replace("_lib.Pa_Initialize()", "_lib.paInternalError"))
+    path = f"{tmp_path}:{server.env.get('PYTHONPATH', '')}"
+    refused = srccount("devices", env=server.env | {"PYTHONPATH": path})
+    assert refused.returncode and "PortAudio can't start" in refused.stderr and "pulseaudio --start" in refused.stderr
+
+
 RECORD = """
 import numpy as np
 from srccount_rt.device import record
@@ -120,7 +170,8 @@ def test_an_unplugged_array_is_not_replaced_and_is_found_again_under_another_ind
     server.define("elsewhere", 'type pulse device "other.monitor"')
     server.define("ours", 'type pulse device "array.monitor"')
     with Running("--device", "ours", env=server.env) as run:
-        run.status("no_device", problem="device_missing")
+        unknown = run.status("no_device", problem="device_missing")
+        assert (unknown.array, unknown.device) == (None, None)
         server.plug("array")
         run.status("no_signal")
         player = server.play("array", talk(tmp_path, 60))
@@ -138,6 +189,8 @@ def test_an_unplugged_array_is_not_replaced_and_is_found_again_under_another_ind
         server.play("array", talk(tmp_path, 60))
         after = run.estimate(hears(60))
         assert run.stop() == 0
+    for status in (gone, run.heard[-1]):
+        assert status.array.name == "triangle" and status.device.startswith("ours (")
     assert (after.run_id, after.sources[0].id) == (before.run_id, before.sources[0].id)
     assert after.stream_time - before.stream_time == pytest.approx(after.time - before.time, abs=0.5)
 

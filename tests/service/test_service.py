@@ -60,6 +60,14 @@ def test_a_file_is_replayed_without_portaudio_as_the_pipeline_hears_it(tmp_path)
     assert 'srccount_processing_seconds_count{room="Büro 2"} 0.0' not in page and "srccount_processing" in page
 
 
+def test_bare_samples_are_replayed_and_every_status_names_the_chosen_array(tmp_path):
+    render(Scene(0.5, (Talker(60),)), TRIANGLE, 11025).astype("<f4").tofile(tmp_path / "talk.raw")
+    with Running("--file", tmp_path / "talk.raw", "--raw", "11025:3:f32le", "--array", "triangle") as run:
+        run.status("stopped")
+    assert of_kind(Estimate, run.heard)[-1].stream_time == pytest.approx(0.5, abs=1e-3)
+    assert {(status.array.name, status.device) for status in of_kind(Status, run.heard)} == {("triangle", None)}
+
+
 def test_absent_stalled_and_departed_subscribers_do_no_harm(long_talk):
     with Running("--file", long_talk) as run, zmq.Context() as context, context.socket(zmq.SUB) as stalled:
         run.estimate()
@@ -90,7 +98,11 @@ def test_with_no_writable_cache_it_compiles_says_so_and_still_stops_at_a_signal(
 
 @pytest.mark.parametrize(
     ("arguments", "named"),
-    [(["--file", "absent.wav"], "absent.wav"), (["--file", "a.wav", "--device", "b"], "--device")],
+    [
+        (["--file", "absent.wav"], "absent.wav"),
+        (["--file", "a.wav", "--device", "b"], "--device"),
+        (["--raw", "16000:3:s16le"], "--file"),
+    ],
 )
 def test_wrong_usage_is_refused_before_anything_is_compiled(arguments, named):
     refused = srccount("run", *arguments, "--bind", "tcp://127.0.0.1:*")

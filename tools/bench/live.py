@@ -26,10 +26,14 @@ def _load(pid: int, meanwhile: Callable[[], object]) -> str:
     def processor_s() -> float:
         return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children(recursive=True)))
 
-    began_s, used_s = time.monotonic(), processor_s()
+    def wake_ups() -> int:
+        return sum(psutil.Process(thread.id).num_ctx_switches().voluntary for thread in process.threads())
+
+    began_s, used_s, woken = time.monotonic(), processor_s(), wake_ups()
     meanwhile()
-    share = (processor_s() - used_s) / (time.monotonic() - began_s)
-    return f"{share:.1%} of one core, {process.num_threads()} threads, {process.memory_info().rss / 2**20:.0f} MB"
+    took_s = time.monotonic() - began_s
+    share, rate_hz = (processor_s() - used_s) / took_s, (wake_ups() - woken) / took_s
+    return f"{share:.1%} of one core, {rate_hz:.0f} wake-ups a second, {process.memory_info().rss / 2**20:.0f} MB"
 
 
 def _service(bench: Bench, server: SoundServer, mode: str) -> Lines:
