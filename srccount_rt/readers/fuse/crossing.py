@@ -1,15 +1,19 @@
 """Where a talker is, given the bearings of several arrays. Points on the floor are complex numbers, x + iy.
 
-The position is the mean of its posterior along one array's bearing. Unlike the plain crossing of two lines, that
+The position is the middle of its posterior along one array's bearing. Unlike the plain crossing of two lines, that
 exists for someone in line with both arrays too, and comes with a spread that says how little is then known.
 """
 
 import cmath
 import math
 from functools import lru_cache
+from statistics import fmean
 from typing import NamedTuple
 
-USUAL_RANGE_M, USUAL_LOG_SPREAD = 1.5, 0.6  # the prior of the range from the nearest array, which is log-normal
+# The prior of the range from the nearest array is two log-normals, each with its share, median and spread: for those
+# at its table, and for those elsewhere in the room.
+USUAL_RANGE_M = 1.3
+PRIOR = ((0.85, USUAL_RANGE_M, 0.35), (0.15, 2.5, 0.7))
 NEAREST_M, FARTHEST_M = 0.2, 15.0
 MOUNTING_RAD = math.radians(1.5)  # the error of an array's `rotation_deg`
 MOUNTING_M = 0.04  # and of its `at`
@@ -39,7 +43,7 @@ def cross(bearings: tuple[Bearing, ...]) -> Crossing:
     first_rad = math.hypot(first.spread_rad, MOUNTING_RAD)
     ranges_m, log_step = _ranges_to_try(first, others, first_rad)
     has_range = any(bearing.range_m is not None for bearing in bearings)
-    total = mean_m = square_m2 = 0.0
+    weights = []
     for range_m in ranges_m:
         point, nearest_m, weight = first.origin + range_m * along, range_m, _range_density(first, range_m)
         for other in others:
@@ -54,13 +58,12 @@ def cross(bearings: tuple[Bearing, ...]) -> Crossing:
         if has_range:
             weight *= range_m / USUAL_RANGE_M  # a flat prior over a few metres, on a logarithmic grid
         else:
-            usual = math.log(nearest_m / USUAL_RANGE_M) / USUAL_LOG_SPREAD
-            weight *= math.exp(-(usual**2) / 2) / (USUAL_LOG_SPREAD * math.sqrt(math.tau))
-        total, mean_m, square_m2 = total + weight, mean_m + weight * range_m, square_m2 + weight * range_m**2
-    if total < 1e-200:
+            weight *= sum(share * _density(math.log(nearest_m / usual_m), spread) for share, usual_m, spread in PRIOR)
+        weights.append(weight)
+    if (total := sum(weights)) < 1e-200:
         return Crossing(first.origin + USUAL_RANGE_M * along, math.inf, -math.inf)
-    mean_m /= total
-    variance_m2 = max(0.0, square_m2 / total - mean_m**2) + (first_rad * mean_m) ** 2
+    mean_m = math.exp(fmean(map(math.log, ranges_m), weights))  # the plain mean would follow the far tail
+    variance_m2 = fmean([(range_m - mean_m) ** 2 for range_m in ranges_m], weights) + (first_rad * mean_m) ** 2
     return Crossing(first.origin + mean_m * along, math.sqrt(variance_m2), math.log(total * log_step))
 
 

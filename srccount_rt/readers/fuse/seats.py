@@ -14,7 +14,7 @@ from srccount_rt.readers.fuse.matching import MEETING_LOG_ODDS, Group, Track, be
 
 SAME_SEAT_M = 0.35
 LEAST_BASE_M = 0.3  # arrays nearer to one another than this tell no range
-MOST_SPREAD_M = 1.5
+MOST_SPREAD_M = 2.0
 MOUTH_M = 1.2  # the height of a seated mouth, where no array tells it
 ALONE_STEPS = 6  # of speech that no other array heard, before it is taken for a person and not a reflection
 MOST_SEATS = 64
