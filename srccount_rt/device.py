@@ -72,8 +72,8 @@ def capture(
     while not stopping.is_set():
         try:
             found, array, channels, rates_hz = plan_for(tracker.find(), chosen)
-            for rate_hz in rates_hz:
-                prepare(with_reference(array, channels) if reference else array, rate_hz)
+            for rate_hz in rates_hz:  # a higher rate runs the same loops, and may be one that we refuse
+                prepare(with_reference(array, channels) if reference else array, min(rate_hz, 48_000))
             # Two inputs' blocks end at different times, and each would wait for the other's.
             with Stream(found, channels, rates_hz, short_blocks=bool(reference)) as stream:
                 tracker.keep(stream.input)

@@ -71,7 +71,7 @@ def srccount() -> None:
 
 
 def main() -> NoReturn:
-    """Exit 0 when done or stopped, 2 on wrong usage, config or input, and 1 on anything else."""
+    """Exit 0 at an ordinary end, 2 on wrong usage, config or input, and 1 on anything else."""
     os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

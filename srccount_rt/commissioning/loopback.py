@@ -70,6 +70,8 @@ def play(recording: Recording, source: pulse.Source, reopen: Callable[[], Record
             with reopen() as again:
                 player.stdin.writelines(map(_pcm, again.blocks(BLOCK_FRAMES)))
         player.communicate()
+        if player.returncode:
+            raise BrokenPipeError  # the end of the file was waiting in the pipe
         time.sleep(TAIL_S)
     except BrokenPipeError:
         raise SrccountError("the sound server stopped taking audio. Start it, and try again.") from None

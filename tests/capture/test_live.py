@@ -74,12 +74,13 @@ def test_two_voices_played_by_loopback_come_out_of_the_socket(server, tmp_path):
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
-def test_loopback_plays_once_and_refuses_what_it_cannot_do(server, tmp_path):
+def test_loopback_refuses_what_it_cannot_do_and_fails_if_the_server_goes(server, tmp_path):
     file = write_wav(tmp_path / "moment.wav", np.zeros((800, 3)))
-    assert srccount("loopback", file, "--once", env=server.env).returncode == 0
     assert srccount("loopback", file, "--name", "a rate=1", env=server.env).returncode == 2
-    assert not server.pactl("list", "short", "sinks")
-    end(server.daemon)
+    with subprocess.Popen([*SRCCOUNT, "loopback", file, "--once"], env=server.env, stdout=subprocess.PIPE) as unheard:
+        unheard.stdout.readline()
+        end(server.daemon)
+        assert unheard.wait(60) == 1  # after it has waited for a listener
     serverless = srccount("loopback", file, env=server.env)
     assert serverless.returncode == 1 and "pulseaudio --start" in serverless.stderr
 
@@ -111,6 +112,7 @@ def test_a_waiting_listener_gets_what_loopback_plays_from_the_first_sample_to_th
     listener.stdout.readline()
     played = srccount("loopback", tmp_path / "scene.raw", "--raw", "16000:3:s16le", "--once", env=server.env)
     assert (played.returncode, listener.wait(60)) == (0, 0)
+    assert not server.pactl("list", "short", "sinks")
     heard = np.load(tmp_path / "heard.npy")
     assert np.array_equal(heard[heard.any(axis=1)] * 2**15, samples)
 
