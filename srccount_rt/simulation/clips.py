@@ -60,7 +60,7 @@ def load_clip(audio: Path) -> Clip:
     path = clip_files(audio)[2]
     try:
         text = path.read_text(encoding="utf-8-sig")
-        truth, keys = (msgspec.json.decode(text, type=kind) for kind in (Truth, _ArrayKeys))
+        truth, keys = msgspec.json.decode(text, type=Truth), msgspec.json.decode(text, type=_ArrayKeys)
     except OSError as error:
         raise InputError(f"{printable(path)}: {error.strerror}. Write the truth of {printable(audio)} there.") from None
     except (ValueError, RecursionError, msgspec.DecodeError) as error:

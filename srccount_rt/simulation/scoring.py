@@ -131,7 +131,9 @@ def _diarisation_error(truth: Truth, estimates: Sequence[Estimate], times_s: np.
     spoke = np.reshape([_within(spans, times_s) & clear for spans in turns], (-1, len(times_s)))  # (people, times)
     if not spoke.any():
         return []
-    flags = [(n, source.id) for n in np.flatnonzero(clear) for source in estimates[n].sources if source.speaking]
+    flags = [
+        (n, source.id) for n in np.flatnonzero(clear).tolist() for source in estimates[n].sources if source.speaking
+    ]
     steps, ids = np.array(flags, int).reshape(-1, 2).T
     distinct, rows = np.unique(ids, return_inverse=True)
     together = np.zeros((len(distinct), len(spoke)))  # (ids, people)

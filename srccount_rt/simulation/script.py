@@ -101,10 +101,12 @@ class Script(msgspec.Struct, frozen=True):
         return (*self.people, *self.noises, *([self.far_end] if self.far_end else []))
 
 
+_TABLES: dict[str, type[msgspec.Struct]] = {"arrays": Placement, "people": Person, "noises": Actor, "faults": Fault}
+
+
 def read_script(path: Path, **overrides: Any) -> tuple[Script, dict[str, Array]]:
     """A checked scene, and its arrays by name, in their places. Paths in it are relative to its file."""
-    tables = {"arrays": Placement, "people": Person, "noises": Actor, "faults": Fault}
-    script = msgspec.structs.replace(read_toml(path, Script, tables), **overrides)
+    script = msgspec.structs.replace(read_toml(path, Script, _TABLES), **overrides)
     try:
         if not 1 <= len(script.arrays) <= MOST_ARRAYS or len(script.actors) > MOST_SOUNDS:
             raise InputError(f"a scene has 1 to {MOST_ARRAYS} [[arrays]], and up to {MOST_SOUNDS} people and noises.")

@@ -60,7 +60,7 @@ def _files(folders: Iterable[Path]) -> tuple[Path, ...]:
 def _struck(rng: Generator, gap_s: float, modes_hz: tuple[float, float], decay_s: float) -> np.ndarray:
     """Something that is hit at random times, and rings in a dozen modes of its own."""
     times_s = _TIMES_S[: round(8 * decay_s * RATE_HZ)]
-    phases = 2 * np.pi * np.outer(np.exp(rng.uniform(*np.log(modes_hz), 12)), times_s)
+    phases = 2 * np.pi * np.outer(np.exp(rng.uniform(np.log(modes_hz[0]), np.log(modes_hz[1]), 12)), times_s)
     modes = np.vstack([np.sin(phases), rng.standard_normal(len(times_s))]) * np.exp(-times_s / decay_s)
     clip = np.zeros(LOOP_FRAMES + len(times_s))
     for start in rng.integers(LOOP_FRAMES, size=round(LOOP_FRAMES / RATE_HZ / gap_s)):

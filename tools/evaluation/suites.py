@@ -38,7 +38,8 @@ class Draw:
         """Up to a third larger than `least_m`, with the array on a table near its middle, turned any way."""
         rng = self.rng
         size_m = least_m * rng.uniform(1, 1.33, 3)
-        at = (*size_m[:2] / 2 + rng.uniform(-0.3, 0.3, 2), rng.uniform(0.75, 0.95))
+        x, y = size_m[:2] / 2 + rng.uniform(-0.3, 0.3, 2)
+        at = (x, y, rng.uniform(0.75, 0.95))
         placed = replace(load_array(array), mount="table", at=at, rotation_deg=round(rng.uniform(0, 360), 1))
         return Room(
             seconds, size_m, rng.uniform(*rt60_s), placed, noise_db=-rng.uniform(10, 30), has_glass=rng.random() < 0.5
@@ -102,7 +103,7 @@ OVERHEAD: tuple[Array | str, ...] = ("minidsp-uma16", _ring(8, 0.15), "minidsp-u
 
 def _any_shape(rng: Generator) -> Array:
     """Three to eight microphones, scattered on a board of 5 to 30 cm."""
-    positions_m = _ring(rng.integers(3, 9), rng.uniform(0.025, 0.15)).positions_m
+    positions_m = _ring(int(rng.integers(3, 9)), rng.uniform(0.025, 0.15)).positions_m
     return Array(positions_m=positions_m * rng.uniform(0.5, 1, positions_m.shape))
 
 
@@ -118,7 +119,7 @@ def _no_echo(draw: Draw) -> Room:
 
 def _distracted(draw: Draw) -> Room:
     room = draw.room(PUCK)
-    noise_m, *places_m = draw.around(room, 2 + draw.rng.integers(2))
+    noise_m, *places_m = draw.around(room, 2 + int(draw.rng.integers(2)))
     return draw.distraction(draw.at_once(room, places_m), noise_m, (-12, -3))
 
 
