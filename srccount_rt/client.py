@@ -10,7 +10,7 @@ import math
 import selectors
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -58,6 +58,7 @@ class _Link:
     options: dict[int, bytes | int]
     socket: zmq.Socket | None = None
     renew_at: float = 0.0
+    heard: bool = False
 
 
 class Subscription:
@@ -83,6 +84,11 @@ class Subscription:
         except SrccountError:
             self.close()
             raise
+
+    @property
+    def unheard(self) -> list[str]:
+        """The endpoints from which no message has come yet."""
+        return [link.endpoint for link in self._links if not link.heard]
 
     def receive(self, timeout_s: float | None = None) -> Message | None:
         """The next message, or None if none comes in time."""
@@ -132,9 +138,13 @@ class Subscription:
                 return
             link.renew_at = now + SILENT_S
             try:
-                self._ready += self._runs.admit(decode(frames), now)
+                self._ready += self._admit(frames, now)
+                link.heard = True
             except MalformedMessage as error:
                 self.dropped.add(link.endpoint, error)
+
+    def _admit(self, frames: list[bytes], now: float) -> Iterable[Message]:
+        return self._runs.admit(decode(frames), now)
 
     def _tick(self, now: float) -> None:
         self._next_tick = now + TICK_S
@@ -203,7 +213,10 @@ def subscribe(
     For encrypted services, `key` is the reader's own .key_secret file, and `server_key` is the services' .key
     file: one for all, or one for each endpoint.
     """
-    endpoints = endpoints or (DEFAULT_ENDPOINT,)
+    return Subscription(links_to(endpoints or (DEFAULT_ENDPOINT,), key, server_key))
+
+
+def links_to(endpoints: Sequence[str], key: KeyFile | None, server_key: KeyFile | Sequence[KeyFile]) -> list[_Link]:
     server_keys = [server_key] if isinstance(server_key, KeyFile) else list(server_key)
     if bool(key) != bool(server_keys):
         raise InputError("Encryption needs both --key (your .key_secret file) and --server-key (the service's .key).")
@@ -226,4 +239,4 @@ def subscribe(
         if server_keys:
             options[zmq.CURVE_SERVERKEY] = read_public_key(Path(server_keys[index % len(server_keys)]))
         links[endpoint] = _Link(endpoint, options)
-    return Subscription(list(links.values()))
+    return list(links.values())

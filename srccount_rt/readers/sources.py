@@ -69,6 +69,11 @@ class Feed:
         """Whether there are only logs, and all their messages have been returned."""
         return self.only_logs and self._played_out
 
+    @property
+    def unheard(self) -> list[str]:
+        """The endpoints from which no message has come yet."""
+        return self._live.unheard if self._live else []
+
     def receive_all(self, timeout_s: float) -> list[Message]:
         """Every message that is due, waiting this long for the first."""
         wait_s = max(0.0, min(timeout_s, self._until_next_s()))

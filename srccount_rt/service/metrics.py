@@ -2,23 +2,35 @@
 
 import math
 import time
+from collections.abc import Iterable
 from typing import Any, Self, get_args
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, make_wsgi_app, start_http_server
 
 from srccount_rt.errors import SrccountError
 from srccount_rt.messages import COUNTING_STATES, Estimate, Message, State
-from srccount_rt.transport.addresses import listening_address
+from srccount_rt.transport.addresses import HostCheck, listening_address
 
 DELAY_BUCKETS_S = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5, 1, 5)
 PROCESSING_BUCKETS_S = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5)
+
+
+def _guarded(app: WSGIApplication, hosts: HostCheck) -> WSGIApplication:
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if hosts.allows(environ.get("HTTP_HOST", "localhost")):  # a browser always names a host
+            return app(environ, start_response)
+        start_response("403 Forbidden", [("Content-Type", "text/plain")])
+        return [b"On loopback, the metrics answer only to 127.0.0.1 and localhost. Have a proxy send that Host.\n"]
+
+    return answer
 
 
 class Metrics:
     """Serves /metrics at HOST:PORT from a thread of its own, from creation until closed."""
 
     def __init__(self, address: str, *, room: str = "room", insecure: bool = False) -> None:
-        host, port = listening_address(address, "--metrics", insecure)
+        listening = listening_address(address, "--metrics", insecure)
         registry = CollectorRegistry()
 
         def add(kind: type, name: str, description: str, **options: object) -> Any:
@@ -34,9 +46,10 @@ class Metrics:
         self._dropped_frames = 0
         self._set_counts(None)
         try:
-            self._server, _ = start_http_server(port, host, registry)
+            self._server, _ = start_http_server(listening.port, listening.host, CollectorRegistry())
         except OSError as error:
             raise SrccountError(f"Can't serve metrics on {address}: {error.strerror}. Give another address.") from None
+        self._server.set_app(_guarded(make_wsgi_app(registry), HostCheck(listening)))
         self.port = self._server.server_port
 
     def observe(self, message: Message) -> None:
