@@ -83,7 +83,7 @@ def write_clip(audio: Path, take: Take, progress: Callable[[float], None] = lamb
     """The truth comes last, so a clip that has one is whole."""
     _, array_path, truth_path = clip_files(audio)
     write_audio(audio, take, progress)
-    keys = {"array": array_path.name, "duration_s": take.duration_s, "rate_hz": take.rate_hz}
+    keys = {"duration_s": take.duration_s, "rate_hz": take.rate_hz}
     text = msgspec.json.encode(keys | msgspec.to_builtins(take.truth) | dict(take.notes))
     try:
         write_array(array_path, take.array, f"The array of {audio.name}", True)
