@@ -63,6 +63,7 @@ class Frontend:
         if step.damaged or self._steps < self._damage_reported_until:
             state, problems = self._follow_damage(step.damaged, health)
         echo = self._echo_mask.step(step.samples, spectra, self._usable) if self._echo_mask else _NO_ECHO
+        spectra = spectra if echo.spectra is None else echo.spectra
         if echo.problem:
             state, problems = "degraded" if state == "ok" else state, (*problems, echo.problem)
         audible = echo.audible
