@@ -11,7 +11,7 @@ import numpy as np
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.geometry import Array
-from srccount_rt.capture.inputs import Input, Tracker, find_input, list_inputs
+from srccount_rt.capture.inputs import Input, Tracker, find_input, fingerprint, list_inputs
 from srccount_rt.capture.live_buffer import LiveBuffer, ReferencedBuffer, with_reference
 from srccount_rt.capture.portaudio import Unavailable, forget_devices
 from srccount_rt.capture.stream import Stream, identify, plan_for
@@ -20,6 +20,8 @@ from srccount_rt.messages import Problem
 
 FETCH_S = 0.1
 RETRY_S = 1.0
+RETRIES_UNTIL_SLOWER = 20
+MOST_RETRIES_SKIPPED = 60
 REFERENCE_RETRY_S = 3.0
 
 logger = logging.getLogger(__name__)
@@ -68,7 +70,7 @@ def capture(
     array and the rate before any audio is opened, and may take its time.
     """
     tracker, reference = Tracker(device), None if playback_device is None else _Reference(playback_device)
-    has_worked = False
+    has_worked, rescans = False, _Rescans(stopping)
     while not stopping.is_set():
         try:
             found, array, channels, rates_hz = plan_for(tracker.find(), chosen)
@@ -77,7 +79,7 @@ def capture(
             # Two inputs' blocks end at different times, and each would wait for the other's.
             with Stream(found, channels, rates_hz, short_blocks=bool(reference)) as stream:
                 tracker.keep(stream.input)
-                has_worked = True
+                has_worked, rescans = True, _Rescans(stopping)
                 _follow(stream, array, reference, deliver, stopping)
         except Unavailable as error:
             deliver(_problem("device_missing", error))
@@ -88,8 +90,27 @@ def capture(
         finally:
             if reference:
                 reference.close()
-        if not stopping.wait(RETRY_S):
-            forget_devices()
+        rescans.wait()
+
+
+class _Rescans:
+    """A scan takes PortAudio 80 ms and leaks 13 kB, so scans grow rarer for as long as the system shows no change."""
+
+    def __init__(self, stopping: Event) -> None:
+        self._stopping = stopping
+        self._seen: object = None
+        self._unchanged = 0  # retries
+
+    def wait(self) -> None:
+        """Until the next scan is due, and make it happen."""
+        for _ in range(1 + min(self._unchanged // RETRIES_UNTIL_SLOWER, MOST_RETRIES_SKIPPED)):
+            if self._stopping.wait(RETRY_S):
+                return
+            before, self._seen = self._seen, fingerprint()
+            self._unchanged = self._unchanged + 1 if self._seen == before else 0
+            if not self._unchanged:
+                break
+        forget_devices()
 
 
 def _follow(

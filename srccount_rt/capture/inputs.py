@@ -1,7 +1,10 @@
 """The audio inputs of this machine, and which of them a name means."""
 
 import re
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from srccount_rt._util.text import printable
 from srccount_rt.capture import portaudio, pulse
@@ -60,6 +63,15 @@ class Input:
     def lasting_name(self) -> str:
         """Without the number of its card, which may differ after replugging."""
         return CARD_NUMBER.sub(" (hw:", self.name)
+
+
+def fingerprint() -> object:
+    """It changes when a card or a source comes or goes, or a card is let go of. Only Linux tells; elsewhere, always."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # a card has just gone
+            cards = {file: file.read_bytes() for file in Path("/proc/asound").glob("card*/pcm*c/sub*/hw_params")}
+            return cards, pulse.sources()
+    return object()
 
 
 def list_inputs() -> list[Input]:

@@ -159,6 +159,20 @@ def test_a_portaudio_that_cannot_start_is_tried_until_it_can(cards, monkeypatch)
         assert wait_until(lambda: isinstance(news.get(timeout=60), LiveBuffer))
 
 
+def test_a_long_wait_takes_few_scans_but_a_new_source_gets_one_at_once(cards, monkeypatch):
+    seconds, scans_s = [0], []
+
+    def wait(_):
+        seconds[0] += 1
+        return seconds[0] > 3600
+
+    monkeypatch.setattr(device, "forget_devices", lambda: scans_s.append(seconds[0]))
+    monkeypatch.setattr(device, "fingerprint", lambda: seconds[0] >= 3590)
+    device.capture("absent", None, None, bool, SimpleNamespace(wait=wait, is_set=lambda: seconds[0] > 3600))
+    assert scans_s[:10] == list(range(1, 11)) and scans_s[-11:] == list(range(3590, 3601))
+    assert len(scans_s) < 200 and max(np.diff(scans_s)) <= 61
+
+
 def test_recording_from_a_frozen_card_ends_with_the_reason(cards):
     cards.append(("frozen (hw:0,0)", 3, 16000))
     with pytest.raises(SrccountError, match="gives no audio"):
