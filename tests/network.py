@@ -77,9 +77,9 @@ def malformed():
 class LiveRoom:
     """Keeps publishing whatever its attributes say, through the real publisher. `silent` is a crash."""
 
-    def __init__(self, room="room", sources=(), endpoint=ANY_PORT, run_id="a", zones=(), **security):
+    def __init__(self, room="room", sources=(), endpoint=ANY_PORT, run_id="a", zones=(), array=None, **security):
         self.room, self.sources, self.run_id, self.zones = room, sources, run_id, zones
-        self.state, self.problems, self.silent = "ok", (), False
+        self.state, self.problems, self.silent, self.array = "ok", (), False, array
         self._publisher = Publisher(endpoint, **security)
         self.endpoint = self._publisher.endpoint
         self._stop = threading.Event()
@@ -92,7 +92,8 @@ class LiveRoom:
             if self.silent:
                 continue
             state = self.state
-            self._publisher.publish(status(seq, state, self.room, self.run_id, self.problems, zones=self.zones))
+            present = status(seq, state, self.room, self.run_id, self.problems, zones=self.zones)
+            self._publisher.publish(replace(present, array=self.array))
             if state in ("ok", "degraded"):
                 self._publisher.publish(estimate(seq, self.sources, self.room, self.run_id))
             self._publisher.serve()

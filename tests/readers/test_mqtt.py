@@ -15,7 +15,19 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from srccount_rt.messages import encode
 from srccount_rt.readers.mqtt.bridge import MOST_QUEUED_EVENTS
 from tests.helpers import free_port, srccount, wait_until
-from tests.network import LiveRoom, estimate, malformed, raw_publisher, running, status, talker, wait_for_map, web
+from tests.network import (
+    LiveRoom,
+    estimate,
+    logged,
+    malformed,
+    raw_publisher,
+    running,
+    status,
+    talker,
+    wait_for_map,
+    web,
+    write_log,
+)
 from tools.rig.fleet import Mosquitto, program
 
 
@@ -125,6 +137,57 @@ def test_home_assistant_is_told_again_when_it_starts_and_a_late_will_is_undone(b
         wait_until(lambda: len(live.configs()) == 8)
         live.client.publish("srccount/R&D 1/availability", "offline", retain=True)
         wait_until(lambda: live.payloads("R&D 1/availability")[-2:] == [b"offline", b"online"])
+
+
+def test_of_two_rooms_with_one_name_the_first_is_carried_until_it_goes(broker):
+    with (
+        LiveRoom(sources=[talker()], run_id="z") as first_room,
+        LiveRoom(sources=[talker(1), talker(2)], run_id="b") as second_room,
+        Observer(broker) as live,
+        bridge(broker, first_room.endpoint) as first,
+    ):
+        live.wait_until_room_is(b"online")
+        with bridge(broker, second_room.endpoint) as second:
+            wait_until(lambda: all("both named 'room'" in "".join(mqtt.log) for mqtt in (first, second)))
+            wait_until(lambda: b"duplicate_room" in live.payloads("room/status")[-1])
+            assert len({json.loads(payload)["run_id"] for payload in live.payloads("room/estimate")[-10:]}) == 1
+            first.end()
+            wait_until(lambda: json.loads(live.payloads("room/summary")[-1])["count"] == 2)
+            live.wait_until_room_is(b"online")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_replaced_bridge_leaves_the_room_as_it_is(broker, ending):
+    with LiveRoom(sources=[talker()]) as room, Observer(broker) as live, bridge(broker, room.endpoint) as old:
+        live.wait_until_room_is(b"online")
+        with bridge(broker, room.endpoint) as new:
+            wait_until(lambda: live.payloads("room/availability").count(b"online") > 1)
+            old.process.send_signal(ending)
+            old.finish()
+            heard = len(live.payloads("room/status"))
+            wait_until(lambda: len(live.payloads("room/status")) > heard + 10)
+            live.wait_until_room_is(b"online")
+            assert json.loads(live.payloads("room/summary")[-1])["count"] == 1
+        assert "both named" not in "".join(old.log + new.log)
+
+
+def test_a_refusal_by_the_brokers_acl_is_reported(tmp_path):
+    (tmp_path / "acl").write_text("topic read #\n")
+    with (
+        Mosquitto(tmp_path, free_port(), f"allow_anonymous true\nacl_file {tmp_path}/acl") as broker,
+        LiveRoom() as room,
+        bridge(broker, room.endpoint) as mqtt,
+    ):
+        wait_until(
+            lambda: "Allow srccount/room/# in its ACL" in "".join(mqtt.log) and "--no-discovery" in "".join(mqtt.log)
+        )
+
+
+def test_a_short_log_reaches_the_broker(broker, tmp_path):
+    with Observer(broker) as live, bridge(broker, write_log(tmp_path / "log", logged([[talker()]] * 2))) as mqtt:
+        assert mqtt.finish() == 0
+        live.wait_for("room/estimate", count=1)
+        live.wait_until_room_is(b"offline")
 
 
 def test_an_absent_broker_gets_the_present_and_a_bounded_backlog(tmp_path):

@@ -51,6 +51,14 @@ def test_metrics_follow_the_messages_and_unknown_is_not_zero():
             Metrics(f"127.0.0.1:{metrics.port}")
 
 
+def test_metrics_refuse_another_sites_name():
+    with Metrics("127.0.0.1:0") as metrics, pytest.raises(urllib.error.HTTPError, match="403") as refusal:
+        urllib.request.urlopen(
+            urllib.request.Request(f"http://127.0.0.1:{metrics.port}/", headers={"Host": "a.example"})
+        )
+    refusal.value.close()
+
+
 def test_metrics_beyond_loopback_need_insecure():
     with pytest.raises(InputError, match="--insecure"):
         Metrics("0.0.0.0:0")

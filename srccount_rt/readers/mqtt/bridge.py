@@ -2,17 +2,21 @@
 
 import time
 from collections import deque
+from collections.abc import Collection
+from contextlib import suppress
 
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
 from srccount_rt.events import Event, EventDetector, Room
-from srccount_rt.messages import Estimate, Message
+from srccount_rt.messages import Estimate, MalformedMessage, Message, Status, decode_json
 from srccount_rt.readers.mqtt import home_assistant
 from srccount_rt.readers.mqtt.broker import TOPIC_ROOT, Broker, Connection
+from srccount_rt.readers.mqtt.rivals import Rivals
 from srccount_rt.readers.sources import Feed
+from srccount_rt.transport.run_filter import CLASH
 
-PUMP_S = 0.1
+PUMP_S, LAST_SEND_S = 0.1, 3.0
 MOST_QUEUED_EVENTS = 100
 ONLINE, OFFLINE = b"online", b"offline"
 
@@ -31,8 +35,14 @@ class _RoomBridge:
         self._estimate: Estimate | None = None
         self._online = False
         self._announce = False  # whether the availability is still to be sent
-        topics = [self._availability, *([home_assistant.BIRTH_TOPIC] if discovery else [])]
-        self._connection = Connection(broker, topics, self._heard, self._send_again, (self._availability, OFFLINE))
+        self._rivals = Rivals(room.name)
+        topics = [f"{self._root}/{name}" for name in ("status", "availability", "duplicate")]  # retained, in this order
+        topics += [home_assistant.BIRTH_TOPIC] * discovery
+        self._connection = Connection(broker, topics, self._heard, self._connected, (self._availability, OFFLINE))
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._unsent or self._events)
 
     def add(self, item: Message | Event) -> None:
         if isinstance(item, Event):
@@ -40,6 +50,10 @@ class _RoomBridge:
             return
         if isinstance(item, Estimate):
             self._estimate = item
+        elif self._rivals.clashes(time.monotonic()) and CLASH not in item.problems:
+            item = msgspec.structs.replace(item, problems=(*item.problems, CLASH))
+        if isinstance(item, Status) and item.state != "stopped" and self._stands_by():
+            self._connection.send(f"{self._root}/duplicate", item.run_id.encode(), retain=False)
         self._retain(item.type, msgspec.json.encode(item))
         self._flush()
 
@@ -63,6 +77,10 @@ class _RoomBridge:
         self.refresh()
 
     def close(self) -> None:
+        if self._stands_by() or self._rivals.has_twin(time.monotonic()):
+            self._connection.close(with_will=False)  # the room lives on through the other bridge
+            return
+        self._connection.confirms = False  # a fleet must not wait for a frozen broker room by room
         for event in self._room.go_stale():
             self.add(event)
         self.refresh()
@@ -74,6 +92,11 @@ class _RoomBridge:
             self._retained[topic] = self._unsent[topic] = payload
 
     def _flush(self) -> None:
+        if self._stands_by():
+            self._events.clear()
+            self._send_again()  # when its turn comes
+        if not self._rivals.may_publish(self._room.run_id, time.monotonic()):
+            return
         send = self._connection.send
         for topic, payload in list(self._unsent.items()):
             if not send(topic, payload, retain=True):
@@ -85,16 +108,46 @@ class _RoomBridge:
         while self._events and send(f"{self._root}/event", self._events[0], retain=False):
             self._events.popleft()
 
+    def _stands_by(self) -> bool:
+        return self._rivals.stands_by(self._room.run_id, time.monotonic())
+
+    def _connected(self) -> None:
+        self._rivals.connected(time.monotonic())
+        self._send_again()
+
     def _send_again(self) -> None:
-        """A broker that restarted may have lost what was retained."""
+        """A broker that restarted may have lost what was retained, and another bridge may have written over it."""
         self._unsent, self._announce = dict(self._retained), True
 
     def _heard(self, message: MQTTMessage) -> None:
-        if message.topic == self._availability:
-            # The will of an earlier connection can come after this one said `online`. A retained one is old news.
-            self._announce |= self._online and message.payload != ONLINE and not message.retain
+        """The broker sends us only what others publish."""
+        name, now = message.topic.removeprefix(f"{self._root}/"), time.monotonic()
+        if name == "status":
+            with suppress(MalformedMessage):
+                status = decode_json(f"{self._room.name}/status".encode(), bytes(message.payload))
+                if isinstance(status, Status) and status.state != "stopped":
+                    self._rivals.heard_status(status.run_id, self._room.run_id, self._online, message.retain, now)
+                if status.run_id != self._room.run_id and self._online and not message.retain:
+                    self._send_again()
+        elif name == "duplicate":
+            if self._online and message.payload != self._room.run_id.encode():
+                self._rivals.heard_duplicate(now)
+        elif name == "availability":
+            if message.payload != ONLINE:  # another bridge has gone, or the will of an earlier connection came late
+                self._rivals.heard_offline(message.retain)
+                if self._online:
+                    self._send_again()
         elif message.payload == ONLINE:  # Home Assistant has started
             self._unsent |= self._discovery
+
+
+def _deliver(bridges: Collection[_RoomBridge]) -> None:
+    """A short log may end before the broker has answered."""
+    deadline = time.monotonic() + LAST_SEND_S
+    while any(room_bridge.is_behind for room_bridge in bridges) and time.monotonic() < deadline:
+        time.sleep(PUMP_S)
+        for room_bridge in bridges:
+            room_bridge.pump()
 
 
 def bridge(messages: Feed, broker: Broker, detector: EventDetector, discovery: bool) -> None:
@@ -117,6 +170,7 @@ def bridge(messages: Feed, broker: Broker, detector: EventDetector, discovery: b
                     bridges.pop(name).close()
                 for room_bridge in bridges.values():
                     room_bridge.pump()
+        _deliver(bridges.values())
     finally:
         for room_bridge in bridges.values():
             room_bridge.close()

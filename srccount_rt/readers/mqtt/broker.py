@@ -17,6 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from srccount_rt.errors import InputError
 from srccount_rt.messages import MOST_MESSAGE_BYTES
@@ -30,6 +31,8 @@ MOST_PASSWORD_CHARACTERS = 16_000  # MQTT allows 65,535 bytes
 KEEPALIVE_S = 10  # a broker sends the last will after one and a half of these
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 5.0
 MOST_READ_AT_ONCE = 5000
+CONFIRM_S = 10.0  # a broker refuses in silence at QoS 0, so each topic goes at QoS 1 this often
+LAST_CONFIRM_S = 1.0
 LOGIN_REFUSALS = ("Not authorized", "Bad user name or password", "Banned")
 
 
@@ -56,6 +59,7 @@ class Broker:
             log.warning("The password goes to %s unencrypted. Add --tls or --ca-file.", self.address)
         self._reached = False
         self._reported: set[str] = set()
+        self._refused: set[tuple[str, str]] = set()
 
     def check(self) -> None:
         """Try once, so that a wrong password or certificate is an error at the start. Absence is only logged."""
@@ -71,6 +75,15 @@ class Broker:
         if cause not in self._reported:
             self._reported.add(cause)
             log.warning("The broker at %s %s. Retrying.", self.address, cause)
+
+    def report_refusal(self, action: str, topic: str, reason: ReasonCode) -> None:
+        """Once for a room, and once for all of Home Assistant's topics."""
+        ours = topic.startswith(f"{TOPIC_ROOT}/")
+        branch = topic.rpartition("/")[0] if ours else topic.partition("/")[0]
+        if (action, branch) not in self._refused:
+            self._refused.add((action, branch))
+            cure = f"Allow {branch}/# in its ACL" + ("" if ours else ", or add --no-discovery")
+            log.warning("The broker at %s refuses to let us %s %s (%s). %s.", self.address, action, topic, reason, cure)
 
     def report_success(self) -> None:
         if self._reported:
@@ -118,6 +131,7 @@ class Connection:
         will: tuple[str, bytes] | None = None,
     ) -> None:
         self.connected = False
+        self.confirms = True
         self.failures = 0  # since the last success
         self.client: Client | None = None  # None while there is no socket
         self._broker, self._topics, self._will = broker, topics, will
@@ -125,8 +139,11 @@ class Connection:
         self._dialling: threading.Thread | None = None
         self._dialled: Client | OSError | None = None
         self._refusal: ReasonCode | None = None
-        self._retry_at = 0.0
+        self._retry_at = self._sent_at = 0.0
         self._received = 0
+        self._confirm_at: dict[str, float] = {}  # by topic
+        self._unconfirmed: dict[int, str] = {}  # topics, by packet id
+        self._refused: set[str] = set()
 
     def pump(self) -> None:
         """Connect, read, write and keep alive, as far as can be done at once."""
@@ -148,18 +165,33 @@ class Connection:
         """Publish, unless the broker is away or hasn't yet taken the last message: paho's queue has no bound."""
         if not (self.connected and self.client) or self.client.want_write():
             return False
-        return not self.client.publish(topic, payload, retain=retain).rc
+        confirm = (
+            self.confirms
+            and time.monotonic() >= self._confirm_at.get(topic, 0.0)
+            and topic not in self._unconfirmed.values()
+        )
+        sent = self.client.publish(topic, payload, qos=int(confirm), retain=retain)
+        if confirm:
+            self._sent_at = time.monotonic()
+            self._confirm_at[topic], self._unconfirmed[sent.mid] = time.monotonic() + CONFIRM_S, topic
+        return not sent.rc
 
-    def close(self) -> None:
+    def close(self, with_will: bool = True) -> None:
+        # Closing a socket with data unread, or still to come, throws away what was just written to it.
         if self.client:
-            self._exchange(self.client)  # closing a socket with unread data throws away what was just written to it
+            self._exchange(self.client)
+        while self.client and self._unconfirmed and time.monotonic() < self._sent_at + LAST_CONFIRM_S:
+            time.sleep(0.002)
+            self._exchange(self.client)
         if self.client:
-            # With this reason the broker sends the will, even if the last messages were not delivered.
-            self.client.disconnect(ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message"))
+            # With its own reason the broker sends the will, even if the last messages were not delivered.
+            reason = "Disconnect with will message" if with_will else "Normal disconnection"
+            self.client.disconnect(ReasonCode(PacketTypes.DISCONNECT, reason))
 
     def _new_client(self) -> Client:
         client = Client(CallbackAPIVersion.VERSION2, f"srccount{secrets.token_hex(7)}", protocol=MQTTv5)
         client.on_connect, client.on_message = self._answered, self._heard
+        client.on_publish, client.on_subscribe = self._confirmed, self._subscribed
         client.on_socket_open = _send_without_delay
         client.username_pw_set(self._broker.username, self._broker.password)
         if self._broker.tls:
@@ -201,10 +233,28 @@ class Connection:
             self._refusal = reason
             return
         self.connected, self.failures = True, 0
+        self._confirm_at, self._unconfirmed = {}, {}
         self._broker.report_success()
         if self._topics:
-            client.subscribe([(topic, 0) for topic in self._topics])
+            client.subscribe([(topic, SubscribeOptions(noLocal=True)) for topic in self._topics])
         self._on_connect()
+
+    def _subscribed(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
+        self._received += 1
+        for topic, reason in zip(self._topics, reasons, strict=False):
+            if reason.is_failure:
+                self._broker.report_refusal("read", topic, reason)
+
+    def _confirmed(self, _client: Client, _data: Any, packet_id: int, reason: ReasonCode, _properties: Any) -> None:
+        if (topic := self._unconfirmed.pop(packet_id, None)) is None:
+            return
+        self._received += 1
+        if reason.is_failure:
+            self._refused.add(topic)
+            self._broker.report_refusal("publish", topic, reason)
+        elif topic in self._refused:  # the ACL has been mended, so begin again
+            self._refused, self._confirm_at = set(), {}
+            self._on_connect()
 
     def _heard(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self._received += 1
