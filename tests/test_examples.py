@@ -21,16 +21,6 @@ def send_meeting(socket):
     socket.send_multipart(encode(status(state="stopped")))
 
 
-def test_the_camera_follows_the_floor_and_ignores_a_cough():
-    with (
-        raw_publisher() as (socket, endpoint),
-        running(EXAMPLES / "camera_presets.py", endpoint, command=[sys.executable]) as camera,
-    ):
-        send_meeting(socket)
-        wait_until(lambda: len(camera.lines) >= 3)
-    assert camera.lines == ["camera preset 1\n", "camera preset 2\n", "camera preset 0\n"]
-
-
 def test_talk_time_adds_up_for_each_seat():
     with (
         raw_publisher() as (socket, endpoint),

@@ -15,7 +15,7 @@ RADIUS_ROWS = 7
 CELL_ASPECT = 2.1  # a character is about twice as tall as it is wide
 LEVEL_RANGE_DB = (-70, -10)
 LEVEL_CELLS = 10
-SIDE_BY_SIDE_COLUMNS = 100
+SIDE_BY_SIDE_COLUMNS = 120
 COLOURS = ("cyan", "yellow", "magenta", "green", "bright_blue", "bright_red")
 STATES = {
     "starting": ("starting", "yellow"),
@@ -90,8 +90,22 @@ def _problems(room: Room) -> list[str]:
     return [printable(problem.detail or problem.code) for problem in room.status.problems] if room.status else []
 
 
+def _notices(room: Room, far_end: bool = True) -> list[Text]:
+    notices = [Text("audio is being sent", "bold red")] if room.status and room.status.sending_audio else []
+    return notices + [Text("far end speaking", "cyan")] * bool(far_end and room.estimate and room.estimate.far_end)
+
+
+def _place(source: Source) -> dict[str, str]:
+    """Cells by heading, for what the array can tell."""
+    cells = {} if source.elevation_deg is None else {"elev.": f"{round(source.elevation_deg):3}°"}
+    return cells | ({"x, y (m)": "{:.1f}, {:.1f}".format(*source.position_m)} if source.position_m else {})
+
+
 def _talker_table(room: Room, roomy: bool) -> Table:
-    table = Table("id", "azimuth", "level", *(("dB", "sure") if roomy else ()), "zone", box=None, header_style="dim")
+    places = sorted({heading for source in _sources(room) for heading in _place(source)})
+    with_level = roomy or not places
+    headings = ("id", "azimuth", *places, *["level"] * with_level, *(("dB", "sure") if roomy else ()), "zone")
+    table = Table(*headings, box=None, header_style="dim", padding=(0, 1 if roomy else 0, 0, 1))
     quietest_db, loudest_db = LEVEL_RANGE_DB
     for source in _sources(room):
         share = (source.level_db - quietest_db) / (loudest_db - quietest_db)
@@ -99,7 +113,8 @@ def _talker_table(room: Room, roomy: bool) -> Table:
         table.add_row(
             Text(str(source.id), f"bold {_colour(source)}"),
             f"{round(source.azimuth_deg) % 360:3}°" + (f" ±{source.spread_deg:<2.0f}" if roomy else ""),
-            Text((("█" if source.speaking else "░") * cells).ljust(LEVEL_CELLS), _colour(source)),
+            *(_place(source).get(heading, "") for heading in places),
+            *[Text((("█" if source.speaking else "░") * cells).ljust(LEVEL_CELLS), _colour(source))] * with_level,
             *((f"{source.level_db:3.0f}", f"{source.confidence:4.0%}") if roomy else ()),
             Text(printable(source.zone or ""), no_wrap=True, overflow="ellipsis"),
         )
@@ -107,7 +122,7 @@ def _talker_table(room: Room, roomy: bool) -> Table:
 
 
 def room_view(room: Room, width: int) -> RenderableType:
-    heading = Text.assemble((printable(room.name), "bold"), "   ", _count(room), "   ", _state(room))
+    heading = Text("   ").join([Text(printable(room.name), "bold"), Text(_count(room)), _state(room), *_notices(room)])
     notes = [Text(f"! {problem}", "yellow") for problem in _problems(room)]
     if room.status and room.status.dropped_frames:
         notes.append(Text(f"{room.status.dropped_frames} audio frames lost since the start", "dim"))
@@ -131,11 +146,12 @@ def overview(rooms: Iterable[Room]) -> RenderableType:
             Text(printable(room.name)),
             "?" if room.count is None else str(room.count),
             Text(" ").join(directions),
-            Text("; ").join([_state(room), *map(Text, _problems(room))]),
+            Text("; ").join([_state(room), *_notices(room), *map(Text, _problems(room))]),
         )
     return table
 
 
 def room_line(room: Room) -> str:
     """One line that changes only when the count or the health does, for a log."""
-    return "; ".join([f"{printable(room.name)}: {_count(room)}", _state(room).plain, *_problems(room)])
+    health = [text.plain for text in (_state(room), *_notices(room, far_end=False))]
+    return "; ".join([f"{printable(room.name)}: {_count(room)}", *health, *_problems(room)])

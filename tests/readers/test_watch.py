@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pty
@@ -5,8 +6,13 @@ import re
 import select
 from contextlib import ExitStack
 
+import pytest
+from msgspec.structs import replace
+from rich.console import Console
+
+from srccount_rt.events import EventDetector
 from srccount_rt.messages import Problem, Sector, encode
-from srccount_rt.readers.terminal import compass
+from srccount_rt.readers.terminal import compass, room_line, room_view
 from tests.helpers import SRCCOUNT, wait_until
 from tests.network import LiveRoom, as_map, estimate, malformed, raw_publisher, running, status, talker
 from tools.rig.fleet import child
@@ -64,6 +70,17 @@ def test_a_terminal_shows_talkers_and_health_and_names_stay_text():
         room.state, room.problems = "degraded", (Problem("clipping", "channel 2 clips"),)
         assert "\x1b]0" not in screen_with(["[bold]A", "[7]", "123°", "[/x]", "channel 2 clips"], room.endpoint)
         assert "directions" in screen_with(["[bold]A", "Annex", "123°", "clips"], room.endpoint, annex.endpoint)
+
+
+@pytest.mark.parametrize("width", [80, 120])
+def test_a_room_shows_elevation_position_the_far_end_and_that_audio_is_sent(width):
+    source = replace(talker(zone="lectern"), elevation_deg=-41.6, position_m=(3.04, 12.5, 1.2))
+    detector, console = EventDetector(), Console(width=width, file=io.StringIO())
+    detector.update([replace(status(), sending_audio=True), replace(estimate(0, [source]), far_end=True)])
+    console.print(room_view(detector.rooms["room"], width))
+    for words in ("-42°", "3.0, 12.5", "lectern", "far end speaking", "audio is being sent"):
+        assert words in console.file.getvalue()
+    assert "audio is being sent" in room_line(detector.rooms["room"])
 
 
 def test_the_compass_has_zero_to_the_right_and_ninety_above():

@@ -58,6 +58,7 @@ def cross(bearings: tuple[Bearing, ...]) -> Crossing:
         if has_range:
             weight *= range_m / USUAL_RANGE_M  # a flat prior over a few metres, on a logarithmic grid
         else:
+            weight *= (range_m / nearest_m) ** 2  # from a density around the nearest array to one around the first
             weight *= sum(share * _density(math.log(nearest_m / usual_m), spread) for share, usual_m, spread in PRIOR)
         weights.append(weight)
     if (total := sum(weights)) < 1e-200:

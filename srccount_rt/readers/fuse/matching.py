@@ -14,6 +14,7 @@ from srccount_rt.readers.fuse.crossing import MOUNTING_M, Bearing, Crossing, cro
 
 STEP_S = 0.1
 MEMORY = (1 << 100) - 1  # ten seconds, a bit for each step
+VAGUE_RAD = 0.1
 MOST_TRACKS = 16  # of one array
 
 # Log-odds that two tracks are one person, for each step.
@@ -48,13 +49,15 @@ def bearing_of(source: Source, at: Point) -> Bearing:
         return Bearing(origin, math.radians(source.azimuth_deg), math.radians(source.spread_deg))
     range_m, azimuth_rad = cmath.polar(complex(*source.position_m[:2]) - origin)
     # `spread_deg` is an angle in space, so it covers more azimuth for someone nearly below the array.
-    slant = math.dist(source.position_m, at) / max(range_m, 0.1)
-    spread_rad = min(math.radians(source.spread_deg) * slant, 1.0)
+    aside_m = max(math.radians(source.spread_deg) * math.dist(source.position_m, at), MOUNTING_M)
+    spread_rad = math.atan2(aside_m, range_m)
     return Bearing(origin, azimuth_rad, spread_rad, range_m, max(source.position_spread_m or 0.3, MOUNTING_M))
 
 
 def crossing_of(group: Sequence[Track]) -> Crossing:
-    return cross(tuple(track.bearing for track in sorted(group, key=lambda track: -track.source.level_db)))
+    """It is sought along the loudest array's bearing, unless that is too vague, as for someone right below it."""
+    in_order = sorted(group, key=lambda track: (track.bearing.spread_rad > VAGUE_RAD, -track.source.level_db))
+    return cross(tuple(track.bearing for track in in_order))
 
 
 def widened(speech: int) -> int:
