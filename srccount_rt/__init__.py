@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from srccount_rt.messages import Status as Status
     from srccount_rt.paper.cold import count_cold as count_cold
     from srccount_rt.pipeline import Pipeline as Pipeline
+    from srccount_rt.readers.voices import subscribe_voices as subscribe_voices
+    from srccount_rt.separate.separator import Separator as Separator
 
 # Each name is imported at its first use, so that a subscriber never loads NumPy or numba.
 _MODULES = {
@@ -26,6 +28,7 @@ _MODULES = {
     "InputError": "errors",
     "Pipeline": "pipeline",
     "Recording": "capture.recording",
+    "Separator": "separate.separator",
     "Source": "messages",
     "SrccountError": "errors",
     "Status": "messages",
@@ -33,6 +36,7 @@ _MODULES = {
     "count_cold": "paper.cold",
     "load_array": "arrays.files",
     "subscribe": "client",
+    "subscribe_voices": "readers.voices",
 }
 __all__ = list(_MODULES)
 

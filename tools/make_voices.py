@@ -5,12 +5,11 @@ python tools/make_voices.py [FOLDER]
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
 import soxr
-from huggingface_hub import hf_hub_download
-from piper import PiperVoice
 
 from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.simulation.voices import FOLDER
@@ -48,7 +47,10 @@ SCRIPTS = {
 }
 
 
-def load_voice(model: str) -> PiperVoice:
+def load_voice(model: str) -> Any:
+    from huggingface_hub import hf_hub_download  # here, so that other tools can have SCRIPTS without them
+    from piper import PiperVoice
+
     locale, name, quality = model.split("-")
     path = f"en/{locale}/{name}/{quality}/{model}.onnx"
     return PiperVoice.load(hf_hub_download(REPOSITORY, path), hf_hub_download(REPOSITORY, f"{path}.json"))

@@ -38,7 +38,7 @@ class ContainerReader:
         self.rate_hz: int = sound.samplerate
         self.channels: int = sound.channels
         self.frames: int | None = None if sound.frames == UNKNOWN_FRAMES else sound.frames
-        if codec := UNFIT_CODECS.get(sound.subtype.split("_")[0]):
+        if sound.channels > 1 and (codec := UNFIT_CODECS.get(sound.subtype.split("_")[0])):
             sound.close()
             raise InputError(
                 f"{codec} may reorder or mix the channels, so directions would be wrong.\n"

@@ -15,6 +15,7 @@ from srccount_rt._util.text import printable
 from srccount_rt.cli import print_error
 from srccount_rt.cli.options import NumberRange, array_option, config_option, mode_option, raw_option
 from srccount_rt.cli.progress import ProgressBar
+from srccount_rt.cli.report import meeting_gap_option
 from srccount_rt.config import load_config
 from srccount_rt.errors import InputError, SrccountError
 
@@ -40,6 +41,7 @@ MOST_PLOTTED_FILES = 16
     show_default=True,
     help="A summary to read, every message, the events, a row for each talker and estimate, or a line for each turn.",
 )
+@click.option("--by-zone", is_flag=True, help="In rttm, name the talkers by their zones.")
 @click.option(
     "--step",
     "step_s",
@@ -49,11 +51,19 @@ MOST_PLOTTED_FILES = 16
     metavar="S",
     help="Seconds between the estimates of jsonl and csv.",
 )
+@meeting_gap_option
 @click.option(
     "--plot",
     "plot_path",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Also draw directions and count over time, as .png, .svg or .pdf.",
+)
+@click.option(
+    "--split",
+    "split_folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write each talker's voice, as DIR/<the file's stem>/talker<id>.wav.",
 )
 @click.option("--force", is_flag=True, help="Overwrite existing files.")
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Files at a time. [default: one for each core]")
@@ -65,8 +75,11 @@ def command(
     raw: str | None,
     join: bool,
     output_format: str,
+    by_zone: bool,
     step_s: float,
+    gap_s: float | None,
     plot_path: Path | None,
+    split_folder: Path | None,
     force: bool,
     jobs: int | None,
 ) -> None:
@@ -84,12 +97,29 @@ def command(
         if plot_path:
             _check_plot(plot_path, len(files), force)
             from srccount_rt.reports.plot import plot
+        if split_folder:
+            from srccount_rt.reports.split import check_folders
+
+            check_folders(split_folder, files, force)
 
         from srccount_rt.reports.formats import rttm_ids
         from srccount_rt.reports.job import Job
 
         ids = rttm_ids(files) if output_format == "rttm" else {}
-        job = Job(config, geometry, output_format, step_s, bool(plot_path), ids, raw, joined, ends_on_signal)
+        job = Job(
+            config,
+            geometry,
+            output_format,
+            step_s,
+            bool(plot_path),
+            ids,
+            raw=raw,
+            joined=joined,
+            ends_on_signal=ends_on_signal,
+            gap_s=gap_s,
+            by_zone=by_zone,
+            split_folder=split_folder,
+        )
         outcomes = _analyze(job, files, jobs)
         if plot_path and (traces := [outcome.trace for outcome in outcomes if outcome.trace and outcome.trace.counts]):
             plot(traces, config.sectors, plot_path)

@@ -31,10 +31,13 @@ logger = logging.getLogger(__name__)
 @config_option
 @click.option("--room", metavar="NAME", help="The name in every message and topic. [default: room]")
 @click.option("--bind", metavar="ENDPOINT", help=f"Where to publish. [default: {DEFAULT_ENDPOINT}]")
+@click.option("--voices", "voices_endpoint", metavar="ENDPOINT", help="Also publish each talker's audio, there.")
 @mode_option
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, at /metrics.")
 @publisher_options
-def command(file: str | None, raw: str | None, config_path: Path | None, **flags: Any) -> None:
+def command(
+    file: str | None, raw: str | None, voices_endpoint: str | None, config_path: Path | None, **flags: Any
+) -> None:
     """Count the talkers at a microphone array, and publish them until stopped."""
     if file is not None and (flags["device"] or flags["playback_device"]):
         raise click.UsageError("--file takes the place of --device and --playback-device. Give one or the other.")
@@ -54,7 +57,15 @@ def command(file: str | None, raw: str | None, config_path: Path | None, **flags
             from srccount_rt.service.metrics import Metrics
 
             metrics = stack.enter_context(Metrics(config.metrics, room=config.room, insecure=config.insecure))
-        service = Service(config, publisher, file=file, raw=raw, metrics=metrics)
+        voices = None
+        if voices_endpoint is not None:
+            from srccount_rt.service.voices import LiveVoices
+            from srccount_rt.transport.voices import VoicePublisher
+
+            outlet = stack.enter_context(VoicePublisher(voices_endpoint, security=security, insecure=config.insecure))
+            voices = LiveVoices(outlet)
+            logger.info("Sending each talker's audio on %s", outlet.endpoint)
+        service = Service(config, publisher, file=file, raw=raw, metrics=metrics, voices=voices)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: service.stop())
         logger.info("Publishing on %s", publisher.endpoint)

@@ -68,6 +68,10 @@ def _in_parallel(
 ) -> Outcomes:
     # Forked workers inherit the loaded code, so that they start at once and none compiles it again.
     warm_up(job.config.mode, job.array)
+    if job.split_folder:
+        from srccount_rt.separate import separator
+
+        separator.warm_up()
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
     shares, abandoned = context.RawArray(c_double, len(paths)), context.RawValue(c_bool)
     waiting: deque[tuple[Future[list[tuple[Outcome, int]]], Path]] = deque()

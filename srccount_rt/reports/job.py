@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.geometry import Array
@@ -34,6 +36,9 @@ class Job:
     raw: str | None = None
     joined: tuple[str, ...] = ()  # the files of the one recording, which goes by the name of the first
     ends_on_signal: bool = False
+    gap_s: float | None = None
+    by_zone: bool = False
+    split_folder: Path | None = None
 
 
 @dataclass
@@ -51,14 +56,16 @@ def analyze_file(job: Job, path: str, write: Callable[[bytes], object], progress
     try:
         with Recording(job.joined or path, raw=job.raw) as recording:
             recording.check_fits(job.array)
-            _count(job, recording, report, progress)
+            pipeline = _pipeline(job, recording)
+            with _splitting(job, path, pipeline):
+                _count(job, pipeline, recording, report, progress)
     except InputError as error:
         report.outcome.error = str(error)
     return report.outcome
 
 
-def _count(job: Job, recording: Recording, report: "_Report", progress: Callable[[float], None]) -> None:
-    pipeline = Pipeline(
+def _pipeline(job: Job, recording: Recording) -> Pipeline:
+    return Pipeline(
         job.array,
         rate_hz=recording.rate_hz,
         channels=recording.channels,
@@ -68,6 +75,19 @@ def _count(job: Job, recording: Recording, report: "_Report", progress: Callable
         room=job.config.room,
         start_time=time.time(),
     )
+
+
+def _splitting(job: Job, path: str, pipeline: Pipeline) -> AbstractContextManager:
+    if job.split_folder is None:
+        return nullcontext()
+    from srccount_rt.reports.split import Split, folder_for
+
+    return Split(pipeline, folder_for(job.split_folder, path))
+
+
+def _count(
+    job: Job, pipeline: Pipeline, recording: Recording, report: "_Report", progress: Callable[[float], None]
+) -> None:
     try:
         for block in recording.blocks(BLOCK_SAMPLES // recording.channels):
             report.add(pipeline.push(block))
@@ -92,7 +112,7 @@ class _Report:
         self._lines = formats.LINE_WRITERS.get(job.format)
         if job.format == "events":
             self._lines = partial(_event_lines, EventDetector())
-        self._timeline = Timeline(with_talkers=self._lines is None)
+        self._timeline = Timeline(with_talkers=self._lines is None, gap_s=job.gap_s)
 
     def add(self, messages: list[Message]) -> None:
         self._timeline.add(messages)
@@ -109,6 +129,6 @@ class _Report:
             setting = f"{audio}, array {printable(job.array.name)}, {job.config.mode} mode"
             self._write(summary(self._timeline, recording.name, setting).encode())
         if job.format == "rttm":
-            self._write(formats.rttm(self._timeline, job.rttm_ids[self._path]))
+            self._write(formats.rttm(self._timeline, job.rttm_ids[self._path], job.by_zone))
         if job.format in ("csv", "rttm", "events"):  # they have no place for a problem
             self.outcome.warnings = [f"{recording.name}: {problem.detail}" for problem in self._timeline.problems]

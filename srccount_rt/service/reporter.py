@@ -36,6 +36,8 @@ class Reporter:
         before, self.condition = self.condition, update.condition or self.condition
         if self.condition.array is None:  # without audio, the last that is known still stands
             self.condition = self.condition._replace(array=before.array, device=before.device)
+        if self.condition.sending_audio != before.sending_audio:  # it holds for the whole run
+            self.condition = self.condition._replace(sending_audio=before.sending_audio)
         if changed := (before.state, before.problems) != (self.condition.state, self.condition.problems):
             logger.info("%s", _describe(self.condition))
         changed |= before.dropped_frames != self.condition.dropped_frames

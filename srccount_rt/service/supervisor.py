@@ -28,6 +28,7 @@ from srccount_rt.transport.publisher import Publisher
 
 if TYPE_CHECKING:
     from srccount_rt.service.metrics import Metrics
+    from srccount_rt.service.voices import LiveVoices
     from srccount_rt.service.worker import Worker
 
 TICK_S = 0.125  # longer than a step, so that it adds no wake-ups while estimates flow
@@ -50,8 +51,9 @@ class Service:
         file: str | Path | None = None,
         raw: str | None = None,
         metrics: "Metrics | None" = None,
+        voices: "LiveVoices | None" = None,
     ) -> None:
-        self._config, self._publisher, self._metrics = config, publisher, metrics
+        self._config, self._publisher, self._metrics, self._voices = config, publisher, metrics, voices
         self._array = None if config.array is None else load_array(config.array)
         self._recording = None if file is None else Recording(file, raw=raw)
         if self._recording:
@@ -60,7 +62,10 @@ class Service:
         array = self._array
         known = ArrayPlace(printable(array.name), array.mount, array.at, array.rotation_deg) if array else None
         outlets += [metrics.observe] if metrics else []
-        self._reporter = Reporter(Stamper(config), outlets, Condition("starting", array=known))
+        self._stamper = Stamper(config)
+        self._reporter = Reporter(
+            self._stamper, outlets, Condition("starting", array=known, sending_audio=bool(voices))
+        )
         self._news: SimpleQueue[Update | Exception | None] = SimpleQueue()
         self._stopping = Event()
         self._input_thread: Thread | None = None
@@ -102,13 +107,15 @@ class Service:
                 raise SrccountError(f"no audio was processed for {idle_ticks * TICK_S:.0f} s. Start the service again.")
             self._reporter.report(news)
             self._publisher.serve()
+            if self._voices:
+                self._voices.publish(self._stamper)
             if self._metrics and news.processing_s:
                 self._metrics.observe_processing(news.processing_s)
 
     def _work(self) -> None:
         from srccount_rt.service.worker import Worker  # loading numba takes long enough to be done while `starting`
 
-        worker = Worker(self._config, self._news.put)
+        worker = Worker(self._config, self._news.put, self._voices)
         worker.run(load_array(self._array), ready=partial(self._open_input, worker))
         self.stop()
 

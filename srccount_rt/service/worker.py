@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from srccount_rt._util.jit import announce_compiling
 from srccount_rt.arrays.geometry import Array
@@ -16,6 +17,9 @@ from srccount_rt.messages import Problem
 from srccount_rt.pipeline import Stages, warm_up
 from srccount_rt.service.reporter import Update
 from srccount_rt.stamping import Condition, Count
+
+if TYPE_CHECKING:
+    from srccount_rt.service.voices import LiveVoices
 
 WAIT_S = 0.5
 FIRST_ANSWER_WAITS = 10
@@ -36,9 +40,9 @@ class Worker:
     Once `ready` has been called, it sends an update at least every two seconds.
     """
 
-    def __init__(self, config: Config, send: Callable[[Update], None]) -> None:
+    def __init__(self, config: Config, send: Callable[[Update], None], voices: "LiveVoices | None" = None) -> None:
         self.inbox: SimpleQueue[LiveBuffer | Problem | None] = SimpleQueue()
-        self._config, self._send = config, send
+        self._config, self._send, self._voices = config, send, voices
         # The stages outlive a buffer, so that talkers keep their ids over an outage.
         self._stages: Stages | None = None
         self._start_s: float | None = None  # the monotonic time of stream_time 0
@@ -64,6 +68,8 @@ class Worker:
         """`array` is the likeliest one. Most loops serve any, so they needn't wait for the device."""
         announce_compiling(logger.info)
         self.prepare(array, RATE_HZ)
+        if self._voices:
+            self._voices.prepare()
         ready()
         while buffer := self._next_buffer():
             self._follow(buffer)
@@ -114,12 +120,16 @@ class Worker:
             stages.skip(chunk.lost_frames)
         end = stages.frames + len(chunk.samples)
         self._start_s = chunk.end_s - end / stages.rate_hz
-        for frames, tracking, count in stages.push(chunk.samples):
+        for result in stages.push(chunk.samples):
+            frames, tracking, count = result
             self._newest = frames, count
             for source in tracking.sources:
                 self._next_id = max(self._next_id, source.id + 1)
             is_last = end - stages.frames < stages.missing
             self._pass_on(frames, count, problems, is_last, time.perf_counter() - began_s)
+            if self._voices:  # after the estimate, which must not wait for them
+                self._voices.separate(stages, result, self._start_s)
+                self._send(Update())
             began_s = time.perf_counter()
 
     def _finish(self) -> None:
