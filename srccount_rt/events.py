@@ -17,7 +17,7 @@ from srccount_rt.client import TICK_S, Subscription
 from srccount_rt.errors import InputError
 from srccount_rt.messages import COUNTING_STATES, Estimate, Message, Seconds, Source, Status, Whole
 from srccount_rt.track.turns import ROUNDING_S, Turns
-from srccount_rt.transport.logs import LogClock
+from srccount_rt.transport.logs import LogClock, spacing_s
 from srccount_rt.transport.run_filter import MOST_ROOMS
 
 HOLD_S = 1.5  # a cough, and the time that `speaking` takes to fall after it, come to less
@@ -178,8 +178,9 @@ class EventDetector:
         items: list[Message | Event] = []
         for message in messages:
             now = self._clock.advance(message)
-            if isinstance(message, Estimate):  # `analyze --step` may space them widely, and that is no silence
-                self.room(message.room, now).patience_s = max(STALE_S, 1.5 * message.stream_time / (message.seq + 1))
+            if isinstance(message, Estimate):
+                room = self.room(message.room, now)
+                room.patience_s = max(STALE_S, 1.5 * spacing_s(message, room.estimate))
             items += self.update([], now) + self.update([message], now)
         return items
 

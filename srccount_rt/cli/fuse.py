@@ -14,7 +14,7 @@ from srccount_rt.messages import DEFAULT_ENDPOINT
 from srccount_rt.readers.fuse.feeds import fuse_live, fuse_logs, paced
 from srccount_rt.readers.fuse.room import MOST_ARRAYS
 from srccount_rt.readers.sources import Feed, is_log
-from srccount_rt.transport.addresses import local_endpoint
+from srccount_rt.transport.addresses import check_not_a_source
 
 
 @click.command()
@@ -51,8 +51,7 @@ def command(
         encoder = msgspec.json.Encoder()
         sys.stdout.buffer.writelines(map(encoder.encode_lines, fuse_logs(endpoints, config)))
         return
-    if local_endpoint(config.bind) in live:
-        raise InputError(f"{config.bind} is a source, so the fused room can't be there too. Give another --bind.")
+    check_not_a_source(config.bind, live)
     if len(server_key) not in (0, 1, len(live)):
         raise InputError(f"{len(server_key)} server keys for {len(live)} endpoints. Give one, or one for each.")
     from srccount_rt.readers.relay.outputs import FIRST_RECEIVER_S, Republisher

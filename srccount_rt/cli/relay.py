@@ -8,8 +8,9 @@ import click
 
 from srccount_rt.cli.network_options import hold_option, passing_on_options, split_keys
 from srccount_rt.events import EventDetector
+from srccount_rt.messages import DEFAULT_ENDPOINT
 from srccount_rt.readers.sources import Feed
-from srccount_rt.transport.addresses import destination, listening_address
+from srccount_rt.transport.addresses import check_not_a_source, destination, listening_address
 
 SERVE_S = 0.1
 
@@ -45,6 +46,8 @@ def command(
         raise click.UsageError("say where to: give --tcp, --udp, --osc, --odas or --bind.")
     if allow and not bind:
         raise click.UsageError("--allow is for --bind. The other protocols have no encryption.")
+    if bind:
+        check_not_a_source(bind, endpoints or [DEFAULT_ENDPOINT])
     from srccount_rt.readers.relay import formats
     from srccount_rt.readers.relay.outputs import FIRST_RECEIVER_S, Caller, Datagrams, LineServer, Output, Republisher
     from srccount_rt.transport.publisher import Publisher

@@ -49,6 +49,11 @@ def local_endpoint(bind: str) -> str:
     return re.sub(r"^tcp://(\*|0\.0\.0\.0):", "tcp://127.0.0.1:", bind).replace("tcp://[::]:", "tcp://[::1]:")
 
 
+def check_not_a_source(bind: str, sources: Sequence[str]) -> None:
+    if local_endpoint(bind) in sources:
+        raise InputError(f"{bind} is a source, so this would read its own messages. Give another --bind.")
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import logging
+import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
@@ -48,7 +49,7 @@ def open_log(path: str | Path) -> Log:
     """As `read_log`, with what the first message tells."""
     lines = _read(str(path))
     first, line = next(lines)
-    return Log(first, "file" in json.loads(line), itertools.chain([first], map(itemgetter(0), lines)))
+    return Log(first, '"file":' in line, itertools.chain([first], map(itemgetter(0), lines)))
 
 
 def read_logs(paths: Sequence[str]) -> Iterator[Message]:
@@ -78,6 +79,15 @@ class LogClock:
         self._rooms[message.room] = message.time, due
         self.now = max(self.now, due)
         return self.now
+
+
+def spacing_s(estimate: Estimate, previous: Estimate | None) -> float:
+    """The step of a run whose estimates come evenly from its start, or else 0.
+
+    `analyze --step` may space them widely, and that is no silence.
+    """
+    step_s = estimate.stream_time - (previous.stream_time if previous else 0.0)
+    return step_s if math.isclose(step_s * (estimate.seq + 1), estimate.stream_time, rel_tol=0.01) else 0.0
 
 
 def with_clock(messages: Iterable[Message]) -> Iterator[tuple[float, Message]]:

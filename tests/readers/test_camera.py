@@ -68,6 +68,10 @@ def test_the_shot_goes_wide_and_comes_back(between):
     assert cuts(floor(4, 1) + between + floor(4, 1)) == [1, None, 1]
 
 
+def test_two_who_begin_together_get_no_close_shot():
+    assert cuts(floor(4, 1) + floor(5, 2, 3)) == [1, None]
+
+
 def test_the_far_end_gets_the_wide_shot_and_a_cough_doesnt_end_it():
     steps = floor(4, 1) + floor(3) + floor(2) + floor(0.6, 1) + floor(2)
     assert cuts(steps, far_end=range(41, 71)) == [1, None]

@@ -75,6 +75,11 @@ def test_two_who_begin_together_are_told_apart_by_where_bearings_can_meet():
     assert points(estimates[-1]) == at_places(*people)
 
 
+def test_someone_who_spoke_before_the_fusing_began_is_counted():
+    estimates, _ = fuse(*(heard(at, {NEAR: [(-3, -1)]}, 1) for at in (WEST, EAST)))
+    assert points(estimates[0]) == at_places(NEAR)
+
+
 def test_two_behind_one_another_for_one_array_are_two():
     behind = WEST + 2 * (NEAR - WEST)
     estimates, _ = fuse(heard(WEST, {NEAR: [(0, 5)]}, 5), heard(EAST, {NEAR: [(0, 3)], behind: [(3, 5)]}, 5))

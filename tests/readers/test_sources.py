@@ -1,5 +1,7 @@
 """A log is as good a source as a service."""
 
+import subprocess
+import sys
 import time
 
 import msgspec
@@ -74,3 +76,9 @@ def test_a_log_plays_at_its_pace_as_if_live(tmp_path):
 def test_a_logs_clock_only_creeps_forward(stamps):
     clock = [now for now, _ in with_clock(replace(status(room=room), time=at) for room, at in stamps)]
     assert all(0 <= after - before <= 5.001 for before, after in zip([0, *clock], clock, strict=False))
+
+
+def test_the_readers_load_nothing_heavy():
+    modules = ", ".join(f"srccount_rt.{name}" for name in ("cli.camera", "cli.fuse", "readers.relay.outputs"))
+    code = f"import sys, {modules}; print(*{{'numpy', 'numba', 'sounddevice'}} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

@@ -49,12 +49,12 @@ class _Lasting:
         self.set(False)
 
     def set(self, lasting: bool) -> None:
-        self.lasting, self._sum_s = lasting, self._seconds * lasting
+        self.lasting, self.sum_s = lasting, self._seconds * lasting
 
     def add(self, holds: bool, step_s: float) -> None:
-        self._sum_s += step_s if holds else -step_s
-        if not 0 < self._sum_s < self._seconds and step_s:
-            self.set(self._sum_s > 0)
+        self.sum_s += step_s if holds else -step_s
+        if not 0 < self.sum_s < self._seconds and step_s:
+            self.set(self.sum_s > 0)
 
 
 class Director:
@@ -118,6 +118,8 @@ class Director:
             return self._wide if self._now - self._main_at >= (GRACE_IN_TALK_S if voices else GRACE_S) else None
         if not (main and main.speaking and (self._talking.lasting or self.shot.shot != "wide")):
             return None
+        if voices > 1 and self._cross_talk.sum_s > RETURN_S and self.shot.id != main.id:
+            return None  # two began together, and the wide shot may soon be due
         return self._frame(main, room)
 
     def _frame(self, talker: Source, room: Room) -> Shot | None:

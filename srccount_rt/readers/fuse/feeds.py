@@ -17,7 +17,7 @@ from srccount_rt.client import TICK_S
 from srccount_rt.config import Config
 from srccount_rt.errors import InputError
 from srccount_rt.messages import Message, Status
-from srccount_rt.readers.fuse.room import FusedRoom
+from srccount_rt.readers.fuse.room import FusedRoom, lacks_place
 from srccount_rt.readers.sources import Feed
 from srccount_rt.transport.logs import LONGEST_GAP_S, Log, open_log, with_clock
 
@@ -32,11 +32,7 @@ def fuse_logs(paths: Sequence[str], config: Config) -> Batches:
     logs = [open_log(path) for path in paths]
     epoch = min(log.first.time for log in logs)
     for path, log in zip(paths, logs, strict=True):
-        if (
-            isinstance(log.first, Status)
-            and log.first.state != "starting"
-            and not (log.first.array and log.first.array.at)
-        ):
+        if isinstance(log.first, Status) and lacks_place(log.first):
             raise InputError(
                 f"{printable(path)} doesn't say where its array is. Add `at` to the array file, and log again."
             )

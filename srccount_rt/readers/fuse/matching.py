@@ -83,6 +83,8 @@ def match(arrays: Sequence[Sequence[Track]]) -> list[Group]:
 def _gain(group: Group, track: Track) -> float:
     """The log-odds that this track is the group's person. They are matched only if it is positive."""
     own, theirs = track.speech, _speech(group)
+    if not (own or theirs):  # both spoke before we listened, so only the bearings can tell
+        return crossing_of([*group, track]).log_odds
     together = min((own & widened(theirs)).bit_count(), (theirs & widened(own)).bit_count())
     if not together:
         return 0.0

@@ -20,6 +20,7 @@ from srccount_rt.readers.fuse.matching import (
 from srccount_rt.readers.fuse.seats import Seats
 from srccount_rt.stamping import Condition, Count, Stamper
 from srccount_rt.track.zones import with_zones
+from srccount_rt.transport.logs import spacing_s
 
 MOST_ARRAYS = 8
 STALE_S, STARTING_S, STATUS_S = 1.0, 3.0, 1.0
@@ -35,25 +36,18 @@ class _Array:
     name: str
     status: Status | None = None
     estimate: Estimate | None = None
+    place: ArrayPlace | None = None  # as last told
+    patience_s: float = STALE_S
     heard_at: float = 0.0
     estimated_at: float = 0.0
     tracks: dict[tuple[str, int], Track] = field(default_factory=dict)  # by run and id; the longest unheard first
 
     @property
-    def place(self) -> ArrayPlace | None:
-        return self.status and self.status.array
-
-    @property
     def at(self) -> Point | None:
         return self.place.at if self.place else None
 
-    def patience_s(self) -> float:
-        """`analyze --step` may space estimates widely."""
-        step_s = self.estimate.stream_time / (self.estimate.seq + 1) if self.estimate else 0.0
-        return max(STALE_S, 1.5 * min(step_s, 10.0))
-
     def is_counting(self, now: float) -> bool:
-        fresh = self.estimate and self.estimate.count is not None and now - self.estimated_at <= self.patience_s()
+        fresh = self.estimate and self.estimate.count is not None and now - self.estimated_at <= self.patience_s
         return bool(fresh and self.at and self.status and self.status.state in COUNTING_STATES)
 
     def advance(self, steps: int, now: float) -> list[Track]:
@@ -114,9 +108,10 @@ class FusedRoom:
         array = self._arrays[key]
         array.heard_at = now
         if isinstance(message, Estimate):
+            array.patience_s = max(STALE_S, 1.5 * spacing_s(message, array.estimate))
             array.estimate, array.estimated_at = message, now
         else:
-            array.status = message
+            array.status, array.place = message, message.array or array.place
 
     def _forget_one(self, now: float) -> bool:
         gone = [key for key, array in self._arrays.items() if now - array.heard_at > STARTING_S]
@@ -177,10 +172,14 @@ class FusedRoom:
         return self._stamper.status(condition, self.epoch + now)
 
 
+def lacks_place(status: Status) -> bool:
+    return status.state in COUNTING_STATES and not (status.array and status.array.at)
+
+
 def _problems(array: _Array, now: float) -> list[Problem]:
-    if array.status and not array.at:
+    if array.status and lacks_place(array.status):
         return [Problem("array_missing", f"{array.name} isn't used: its array file needs `at`, its place in the room.")]
-    silent = now - array.heard_at > max(STARTING_S, array.patience_s())
+    silent = now - array.heard_at > max(STARTING_S, array.patience_s)
     own = array.status.problems if array.status and not silent else ()
     problems = [Problem(problem.code, f"{array.name}: {problem.detail}") for problem in own]
     if not array.is_counting(now):
