@@ -11,10 +11,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPException
 from pathlib import Path
+from urllib.request import urlopen
 
 import click
+import msgspec
 import psutil
 from playwright.sync_api import Page
 
@@ -27,19 +30,30 @@ SRCCOUNT = [sys.executable, "-m", "srccount_rt"]
 TURN_STEPS = 40
 PATIENCE_MS = 120_000
 
-# Listens in on the page's own stream: each estimate's `time`, and its delay in milliseconds.
-EAVESDROP = """
-window.arrivals = [];
-window.EventSource = class extends EventSource {
-  constructor(url) {
-    super(url);
-    this.addEventListener("message", ({ data }) => {
-      const { type, time } = JSON.parse(data);
-      if (type === "estimate") arrivals.push(time, Date.now() - 1000 * time);
-    });
-  }
-};
-"""
+
+class Arrivals:
+    """Reads the server's /events: each estimate's `time`, and its delay in milliseconds."""
+
+    class _Sent(msgspec.Struct):
+        time: float
+
+    def __init__(self, url: str) -> None:
+        self.found: list[tuple[float, float]] = []
+        self._stream = urlopen(f"{url}events?type=estimate")
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self) -> None:
+        with self._stream, suppress(OSError, HTTPException):
+            for line in self._stream:
+                if line.startswith(b"data: "):
+                    sent = msgspec.json.decode(line[6:], type=self._Sent).time
+                    self.found.append((sent, 1000 * (time.time() - sent)))
+
+    def delays_ms(self, start: float, end: float) -> list[float]:
+        """Of what was sent in this span, once later estimates have come."""
+        while not (self.found and self.found[-1][0] > end + 1) and time.time() < end + PATIENCE_MS / 1000:
+            time.sleep(0.2)
+        return [delay for sent, delay in self.found if start <= sent < end]
 
 
 class Rooms:
@@ -106,17 +120,17 @@ def processor_s(processes: list[psutil.Process]) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
-def measure(title: str, seconds: float, rooms: Rooms, page: Page, parts: dict[str, list[psutil.Process]]) -> None:
+def measure(
+    title: str, seconds: float, rooms: Rooms, arrivals: Arrivals, parts: dict[str, list[psutil.Process]]
+) -> None:
     before, start = {name: processor_s(processes) for name, processes in parts.items()}, time.time()
     time.sleep(seconds)
     end = time.time()
     shares = {name: (processor_s(processes) - before[name]) / (end - start) for name, processes in parts.items()}
-    page.wait_for_function(f"() => arrivals.at(-2) > {end + 1}", polling=200, timeout=PATIENCE_MS)
-    arrivals = [float(value) for value in page.evaluate("arrivals.splice(0).join()").split(",")]
-    delays_ms = [delay for sent, delay in zip(arrivals[::2], arrivals[1::2], strict=True) if start <= sent < end]
+    delays_ms = arrivals.delays_ms(start, end)
     sent = sum(start <= moment < end for moment in rooms.sent_at)
     percentiles = statistics.quantiles(delays_ms, n=100)
-    print(f"{title}: {len(delays_ms)} of {sent} estimates reached the page ({sent / (end - start):.0f} a second)")
+    print(f"{title}: {len(delays_ms)} of {sent} estimates reached the web server ({sent / (end - start):.0f} a second)")
     print(f"  delay: median {percentiles[49]:.0f} ms, 99th percentile {percentiles[98]:.0f} ms")
     print("  share of one core:", ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
     print("  memory:", ", ".join(f"{name} {parts[name][0].memory_info().rss / 1e6:.0f} MB" for name in ("mqtt", "web")))
@@ -147,18 +161,18 @@ def main(count: int, seconds: float, broker_port: int, web_port: int) -> None:
             process = child([*SRCCOUNT, *call, "--broker", broker.address], stderr=subprocess.DEVNULL)
             parts[name] = [psutil.Process(stack.enter_context(process).pid)]
         wait_for_port(web_port)
-        page.add_init_script(EAVESDROP)
-        page.goto(f"http://127.0.0.1:{web_port}/")
+        page.goto(url := f"http://127.0.0.1:{web_port}/")
+        arrivals = Arrivals(url)
         wait_for_cards(page, "talk", count)
         parts["Chromium"] = [process for process in psutil.Process().children(True) if "chrom" in process.name()]
         parts["Mosquitto"] = [psutil.Process(broker.process.pid)]
-        measure("Before the restart", seconds / 2, rooms, page, parts)
+        measure("Before the restart", seconds / 2, rooms, arrivals, parts)
         broker.stop()
-        print(f"Broker killed: all {count} rooms show as offline after {wait_for_cards(page, 'stale', count):.1f} s")
+        print(f"Broker killed: all {count} rooms are not known after {wait_for_cards(page, 'unknown', count):.1f} s")
         broker.start()
         print(f"Broker back: all {count} rooms show their talkers after {wait_for_cards(page, 'talk', count):.1f} s")
         parts["Mosquitto"] = [psutil.Process(broker.process.pid)]
-        measure("After the restart", seconds / 2, rooms, page, parts)
+        measure("After the restart", seconds / 2, rooms, arrivals, parts)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
 """`srccount web`"""
 
+import signal
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
 
+from srccount_rt._util.text import printable
 from srccount_rt.cli.network_options import broker_options, hold_option, insecure_option, reader_options
-from srccount_rt.client import subscribe
+from srccount_rt.cli.options import NumberRange
+from srccount_rt.cli.report import meeting_gap_option
 from srccount_rt.errors import InputError
 from srccount_rt.events import EventDetector
 
@@ -16,6 +19,20 @@ from srccount_rt.events import EventDetector
 @click.option("--listen", default="127.0.0.1:8080", show_default=True, metavar="HOST:PORT", help="The page's address.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this name, as a proxy may need.")
 @insecure_option
+@click.option(
+    "--history",
+    "history_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also keep turns and meetings, never audio, in this SQLite file.",
+)
+@click.option(
+    "--keep-days",
+    type=NumberRange(0, 36_500, min_open=True),
+    metavar="DAYS",
+    help="Delete older meetings. The history remembers this. [default: 90]",
+)
+@meeting_gap_option
 @hold_option
 @reader_options
 @click.option("--broker", "address", metavar="HOST[:PORT]", help="Show every room on this MQTT broker instead.")
@@ -25,6 +42,9 @@ def command(
     listen: str,
     allow_host: tuple[str, ...],
     insecure: bool,
+    history_path: Path | None,
+    keep_days: float | None,
+    gap_s: float | None,
     hold_s: float,
     key: Path | None,
     server_key: tuple[Path, ...],
@@ -32,13 +52,19 @@ def command(
 ) -> None:
     """Show one room or many on a live page. /events has the messages as server-sent events.
 
-    ENDPOINT is tcp://127.0.0.1:5556 unless given.
+    SOURCE is an endpoint or a log, and tcp://127.0.0.1:5556 unless given.
     """
     if broker_settings["address"] and (endpoints or key or server_key):
         raise InputError("Give either --broker, or endpoints and their keys, not both.")
     if any(broker_settings.values()) and not broker_settings["address"]:
         raise InputError("--username, --password-file, --tls and --ca-file are for a broker. Add --broker.")
-    from srccount_rt.readers.web.server import Page, subscription_feed
+    if keep_days and not history_path:
+        raise InputError("--keep-days is for a history. Add --history.")
+    from srccount_rt.readers.meetings.history import History
+    from srccount_rt.readers.meetings.meeting import GAP_S
+    from srccount_rt.readers.sources import Feed
+    from srccount_rt.readers.web.board import News
+    from srccount_rt.readers.web.server import Page, read_sources
 
     detector = EventDetector(hold_s)
     with ExitStack() as stack:
@@ -49,10 +75,19 @@ def command(
 
             broker = Broker(**broker_settings)
             broker.check()
-            read = stack.enter_context(closing(BrokerFeed(broker, detector))).read
+            rooms = stack.enter_context(closing(BrokerFeed(broker, detector)))
+
+            def read() -> News:
+                return News(rooms.read(), retained=rooms.take_retained(), fault=rooms.fault)
         else:
-            read = subscription_feed(
-                stack.enter_context(subscribe(*endpoints, key=key, server_key=server_key)), detector
-            )
+            feed = stack.enter_context(Feed(endpoints, key=key, server_key=server_key))
+
+            def read() -> News:
+                return read_sources(feed, detector)
+
+        history = stack.enter_context(closing(History(history_path, keep_days))) if history_path else None
+        signal.signal(signal.SIGTERM, lambda *_: page.stop.set())  # not midway through a turn that is to be saved
         click.echo(f"The page is at {page.url}", err=True)
-        page.serve(read, detector)
+        if history:
+            click.echo(f"Keeping meetings in {printable(history.path)} for {history.keep_days:g} days.", err=True)
+        page.serve(read, detector, history, gap_s or GAP_S)

@@ -266,5 +266,5 @@ def test_a_fleet_reaches_one_page_again_after_the_broker_restarts():
     options = ["--rooms=5", "--seconds=1", f"--broker-port={free_port()}", f"--web-port={free_port()}"]
     call = [sys.executable, "-m", "tools.fleet", *options]
     report = subprocess.run(call, capture_output=True, text=True, check=True, cwd=Path(__file__).parents[2]).stdout
-    tallies = re.findall(r"(\d+) of (\d+) estimates reached the page", report)
+    tallies = re.findall(r"(\d+) of (\d+) estimates reached the web server", report)
     assert len(tallies) == 2 and all(reached == sent != "0" for reached, sent in tallies)

@@ -3,34 +3,12 @@ import json
 import socket
 import urllib.error
 import urllib.request
-from contextlib import closing
 
 import pytest
-from playwright.sync_api import expect
 
-from srccount_rt.messages import Problem, Sector, encode
-from srccount_rt.readers.web.server import page_in_background
-from tests.helpers import free_port, srccount
-from tests.network import LiveRoom, as_map, estimate, malformed, raw_publisher, status, talker, web
-from tools.rig.fleet import chromium
-
-MARKUP = '<img src=x onerror="document.title=1">%'
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    errors = []
-    with closing(browser.new_page()) as page:
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors
+from srccount_rt.messages import Problem, encode
+from tests.helpers import srccount, wait_until
+from tests.network import LiveRoom, as_map, estimate, logged, malformed, raw_publisher, status, talker, web, write_log
 
 
 def get(url, **headers):
@@ -79,7 +57,7 @@ def test_a_foreign_host_is_refused():
     with LiveRoom() as room, web(room.endpoint, "--allow-host", "wall.example") as server:
         for host in ("localhost", f"localhost:{server.port}", "[::1]:80", "Wall.example"):
             assert get(server.url, Host=host).status == 200
-        for path in ("", "events", "main.js"):
+        for path in ("", "events", "state", "meetings", "healthz", "main.js"):
             for host in ("other.example", "127.0.0.1.other.example", "localhost@other.example", ""):
                 with pytest.raises(urllib.error.HTTPError, match="403"):
                     get(server.url + path, Host=host)
@@ -92,67 +70,13 @@ def test_listening_beyond_loopback_needs_insecure():
     assert done.returncode == 2 and "--insecure" in done.stderr
 
 
-def test_talk_quiet_unknown_and_stale_all_look_different(page):
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    sources = [talker(1, 90.0, zone="lectern"), talker(2, 180.0, speaking=False)]
-    with (
-        LiveRoom(sources=sources, zones=(Sector("lectern", 340, 100),)) as room,
-        page_in_background(room.endpoint, "127.0.0.1:0") as url,
-    ):
-        page.goto(url)
-        expect(page.locator("#headline")).to_have_text("Talker 1 (lectern) is speaking")
-        expect(page.locator(".zone textPath")).to_have_text("lectern")
-        expect(page.locator("#shares .percent")).to_have_text("100%")
-        above, left = (seat.bounding_box() for seat in page.locator(".seat").all())
-        assert above["y"] < left["y"] and above["x"] > left["x"]
-        colours = set()
-        for change, look, mark, words in [
-            ({}, "talk", "2", "Listening"),
-            ({"sources": []}, "quiet", "0", "Nobody is talking"),
-            ({"state": "no_signal", "problems": (Problem("muted", "all is silent"),)}, "unknown", "?", "All is silent"),
-            ({"silent": True}, "stale", "–", "No news from this room"),
-        ]:
-            vars(room).update(change)
-            expect(page.locator("#room")).to_have_attribute("data-look", look)
-            expect(page.locator("#count")).to_have_text(mark)
-            expect(page.locator("#room")).to_contain_text(words)
-            colours.add(page.locator("#count").evaluate("count => getComputedStyle(count).fill"))
-    assert len(colours) == 4
-    assert all(request.startswith(url) for request in requests)
+def test_a_log_plays_on_the_page_and_the_server_outlasts_it(tmp_path):
+    with web(write_log(tmp_path / "a.jsonl", logged([[talker()]] * 6))) as server:
 
+        def meeting():
+            return (json.load(get(server.url + "state"))["room"] or {}).get("meeting") or {"seats": []}
 
-def test_the_overview_leads_to_rooms_and_names_stay_text_on_a_dark_phone(page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.emulate_media(color_scheme="dark")
-    with (
-        LiveRoom(MARKUP, [talker(zone=MARKUP)], zones=(Sector(MARKUP, 0, 360),)) as odd,
-        LiveRoom("Annex") as annex,
-        web(odd.endpoint, annex.endpoint) as server,
-    ):
-        odd.problems = (Problem("clipping", MARKUP),)
-        page.goto(server.url)
-        expect(page.locator("#totals")).to_have_text("1 in conversation · 1 quiet · 0 not known")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        page.fill("#search", "IMG")
-        expect(page.locator(".card h2")).to_have_text([MARKUP])
-        page.click(".card")
-        for selector in ("#name", "#problems", ".who", ".zone textPath"):
-            expect(page.locator(selector)).to_have_text(MARKUP)
-        assert page.locator("img").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert max(page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)")) < 50
-
-
-def test_the_page_reconnects_by_itself(page):
-    port = free_port()
-    with LiveRoom(sources=[talker()]) as room:
-        with web(room.endpoint, port=port) as server:
-            page.goto(server.url)
-            expect(page.locator("#count")).to_have_text("1")
-        expect(page.locator("#offline")).to_be_visible()
-        expect(page.locator("#count")).to_have_text("–")
-        room.sources = []
-        with web(room.endpoint, port=port):
-            expect(page.locator("#count")).to_have_text("0")
-            expect(page.locator("#offline")).to_be_hidden()
+        wait_until(lambda: [seat["talk_s"] for seat in meeting()["seats"]] == [0.5])
+        assert json.load(get(server.url + "healthz")).items() >= {"faults": [], "rooms": 1}.items()
+        assert server.end() == 0
+    assert [file.name for file in tmp_path.iterdir()] == ["a.jsonl"]

@@ -59,7 +59,7 @@ class EventStream:
     def __init__(self) -> None:
         self._listeners: set[_Listener] = set()
 
-    def broadcast(self, items: list[Message | Event], rooms: Iterable[Room]) -> None:
+    def broadcast(self, items: Iterable[Message | Event], rooms: Iterable[Room]) -> None:
         """`rooms` are as these items have left them."""
         records = list(map(_record, items)) if self._listeners else []
         for listener in self._listeners:

@@ -1,31 +1,41 @@
-"""The server of the live page. The page itself is in page/."""
+"""The server of the live page. The page itself is in page/.
+
+The page asks for `/state` a few times a second, and keeps nothing itself. A stream would take one of the six
+connections that a browser allows a host, and could hand over old news after a stall.
+"""
 
 import asyncio
 import logging
-import os
-import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import resources
 from typing import Self
 
+import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from srccount_rt.client import TICK_S, Subscription, subscribe
-from srccount_rt.errors import InputError, SrccountError
-from srccount_rt.events import Event, EventDetector
-from srccount_rt.messages import Message
+from srccount_rt import __version__
+from srccount_rt.client import TICK_S
+from srccount_rt.errors import InputError
+from srccount_rt.events import EventDetector
+from srccount_rt.readers.meetings.history import History, read_meetings
+from srccount_rt.readers.meetings.meeting import GAP_S, LONGEST_MEETING_S, Ended
+from srccount_rt.readers.sources import Feed
+from srccount_rt.readers.web.board import Board, News
 from srccount_rt.readers.web.event_stream import EventStream
-from srccount_rt.transport.addresses import Address, is_loopback, listening_address, parse_address
+from srccount_rt.transport import addresses
+from srccount_rt.transport.addresses import Address, HostCheck, listening_address
 
 # Anyone can send a broken request. It gets its 400, and no traceback in our log.
 log = logging.getLogger(__name__)
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 BATCH_S = 0.02  # messages from many rooms share a write
+MOST_PAST_MEETINGS = 20
 CONTENT_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'",
@@ -33,11 +43,11 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
-Feed = Callable[[], list[Message | Event]]  # blocks for a moment at most
+Read = Callable[[], News]  # blocks for a moment at most
 
 
-def subscription_feed(messages: Subscription, detector: EventDetector) -> Feed:
-    return lambda: detector.update(messages.receive_all(TICK_S))
+def read_sources(feed: Feed, detector: EventDetector) -> News:
+    return News(detector.update(feed.receive_all(TICK_S)), feed.unheard)
 
 
 class Page:
@@ -45,61 +55,99 @@ class Page:
 
     def __init__(self, listen: str, *, insecure: bool = False, hosts: Sequence[str] = ()) -> None:
         address = listening_address(listen, "--listen", insecure)
-        self._hosts = {parse_address(host, "--allow-host", default_port=0).host.lower() for host in hosts}
-        self._any_host = not (is_loopback(address.host) or hosts)
-        try:
-            self._socket = socket.create_server(
-                address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET
-            )
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
-            raise SrccountError(f"Can't listen on {listen}: {cause}. Give another address with --listen.") from None
+        self._hosts = HostCheck(address, hosts)
+        self._socket = addresses.listen(address, "--listen")
         self.url = f"http://{Address(address.host, self._socket.getsockname()[1])}/"
         self.stop = threading.Event()
-        self._stream = EventStream()
-        self._files = {file.name: file.read_bytes() for file in (resources.files(__package__) / "page").iterdir()}
 
-    def serve(self, read: Feed, detector: EventDetector) -> None:
+    def serve(self, read: Read, detector: EventDetector, history: History | None = None, gap_s: float = GAP_S) -> None:
         """Run until interrupted, or until `stop` is set. `read` must keep `detector` up to date."""
-        asyncio.run(self._serve(read, detector))
+        earlier = read_meetings(history.path, since=time.time() - LONGEST_MEETING_S) if history else []
+        board, stream = Board(time.monotonic(), gap_s, earlier), EventStream()
+        ended: list[Ended] = []
 
-    async def _serve(self, read: Feed, detector: EventDetector) -> None:
-        app = web.Application(middlewares=[self._check_host])
-        app.on_response_prepare.append(_add_headers)
-        app.router.add_get("/events", self._stream.handle, allow_head=False)
-        app.router.add_get("/{name:[^/]*}", self._file)
-        runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.1, handler_cancellation=True)
-        await runner.setup()
+        def save_and_read() -> News:
+            if history:
+                history.save(ended)
+            ended.clear()
+            return read()
+
+        async def run() -> None:
+            app = _application(board, stream, history, self._hosts)
+            runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.1, handler_cancellation=True)
+            await runner.setup()
+            try:
+                await web.SockSite(runner, self._socket).start()
+                while not self.stop.is_set():
+                    news = await asyncio.to_thread(save_and_read)
+                    ended.extend(board.update(news, time.monotonic()))
+                    stream.broadcast(news.items, detector.rooms.values())
+                    await asyncio.sleep(BATCH_S)
+            finally:
+                await runner.cleanup()
+
         try:
-            await web.SockSite(runner, self._socket).start()
-            while not self.stop.is_set():
-                self._stream.broadcast(await asyncio.to_thread(read), detector.rooms.values())
-                await asyncio.sleep(BATCH_S)
+            asyncio.run(run())
         finally:
-            await runner.cleanup()
-
-    @web.middleware
-    async def _check_host(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Another site can point a name of its own at 127.0.0.1, and read us through a visitor's browser."""
-        try:
-            host = parse_address(request.headers.get("Host", ""), "Host", default_port=0).host.lower()
-        except InputError:
-            host = ""
-        if not (self._any_host or is_loopback(host) or host in self._hosts):
-            raise web.HTTPForbidden(text="This page doesn't answer to that host name. See --allow-host.\n")
-        return await handler(request)
-
-    async def _file(self, request: web.Request) -> web.Response:
-        name = request.match_info["name"] or "index.html"
-        if name not in self._files:
-            raise web.HTTPNotFound
-        return web.Response(body=self._files[name], content_type=CONTENT_TYPES[name.split(".")[-1]], charset="utf-8")
+            if history:
+                history.save(ended + board.finish())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._socket.close()
+
+
+def _application(board: Board, stream: EventStream, history: History | None, hosts: HostCheck) -> web.Application:
+    files = {file.name: file.read_bytes() for file in (resources.files(__package__) / "page").iterdir()}
+
+    def faults() -> list[str]:
+        unwritten = history and history.fault and f"The history can't be written: {history.fault}."
+        return [fault for fault in (board.fault(time.monotonic()), unwritten) if fault]
+
+    @web.middleware
+    async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not hosts.allows(request.headers.get("Host", "")):
+            raise web.HTTPForbidden(text="This page doesn't answer to that host name. See --allow-host.\n")
+        return await handler(request)
+
+    async def state(request: web.Request) -> web.Response:
+        rooms = board.snapshot(time.monotonic(), request.query.getall("room", []), request.query.get("open", ""))
+        return _json(rooms | {"faults": faults(), "keep_days": history.keep_days if history else None})
+
+    async def meetings(request: web.Request) -> web.Response:
+        if not history:
+            raise web.HTTPNotFound(text="No history is kept. See --history.\n")
+        rooms = request.query.getall("room", [])
+        try:
+            found = await asyncio.to_thread(read_meetings, history.path, rooms, most=MOST_PAST_MEETINGS)
+        except InputError:
+            raise web.HTTPServiceUnavailable(text="The history can't be read.\n") from None
+        return _json([meeting.as_map() for meeting in found])
+
+    async def health(_request: web.Request) -> web.Response:
+        found, now = faults(), time.monotonic()
+        heard = sum(not room.is_silent(now) for room in board.rooms.values())
+        report = {"ok": not found, "faults": found, "version": __version__, "rooms": len(board.rooms), "heard": heard}
+        return _json(report, status=503 if found else 200)
+
+    async def file(request: web.Request) -> web.Response:
+        name = request.match_info["name"] or "index.html"
+        if name not in files:
+            raise web.HTTPNotFound
+        return web.Response(body=files[name], content_type=CONTENT_TYPES[name.split(".")[-1]], charset="utf-8")
+
+    app = web.Application(middlewares=[check_host])
+    app.on_response_prepare.append(_add_headers)
+    app.router.add_get("/events", stream.handle, allow_head=False)
+    for path, handler in {"/state": state, "/meetings": meetings, "/healthz": health, "/{name:[^/]*}": file}.items():
+        app.router.add_get(path, handler)
+    return app
+
+
+def _json(content: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(content), status=status, content_type="application/json")
 
 
 async def _add_headers(_request: web.Request, response: web.StreamResponse) -> None:
@@ -110,8 +158,8 @@ async def _add_headers(_request: web.Request, response: web.StreamResponse) -> N
 def page_in_background(endpoint: str, listen: str = "127.0.0.1:8080") -> Iterator[str]:
     """Serve one service's page from a thread, and give its URL."""
     detector = EventDetector()
-    with Page(listen) as page, subscribe(endpoint) as messages:
-        thread = threading.Thread(target=page.serve, args=(subscription_feed(messages, detector), detector))
+    with Page(listen) as page, Feed([endpoint]) as feed:
+        thread = threading.Thread(target=page.serve, args=(lambda: read_sources(feed, detector), detector))
         thread.start()
         try:
             yield page.url

@@ -2,8 +2,16 @@
 
 export const byId = (id) => document.getElementById(id);
 export const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
-export const colourName = (talkerId) => `--talker-${talkerId % 8}`;
-export const paint = (element, talkerId) => element.style.setProperty("--colour", `var(${colourName(talkerId)})`);
+
+const dark = matchMedia("(prefers-color-scheme: dark)");
+
+/** A colour for any number of seats. Hues step by the golden angle, and those that come close differ in lightness. */
+export function seatColour(seat) {
+  const lightness = dark.matches ? [0.88, 0.72, 0.8] : [0.41, 0.51, 0.46];
+  return `oklch(${lightness[seat % 3]} 0.14 ${(120 + 137.5 * seat) % 360})`;
+}
+
+export const paint = (element, seat) => element.style.setProperty("--colour", seatColour(seat));
 
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -18,6 +26,12 @@ export function setAttributes(element, attributes) {
 export function svg(tag, attributes = {}, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   setAttributes(element, attributes);
+  element.append(...children);
+  return element;
+}
+
+export function html(tag, className, ...children) {
+  const element = Object.assign(document.createElement(tag), { className });
   element.append(...children);
   return element;
 }
@@ -42,3 +56,22 @@ export function syncChildren(parent, items, keyOf, create, update) {
   }
   for (const child of old.values()) child.remove();
 }
+
+/** Build `parent`'s children afresh, but only when what they depend on has changed. */
+export function rebuild(parent, dependsOn, children) {
+  const key = JSON.stringify(dependsOn);
+  if (parent.builtFor !== key) parent.replaceChildren(...children());
+  parent.builtFor = key;
+}
+
+/** How many of a picture's own units make one pixel, so that its labels stay legible at any size. */
+export function pixelIn(picture) {
+  const { width, height } = picture.viewBox.baseVal;
+  const pixel = Number(Math.max(width / (picture.clientWidth || 1), height / (picture.clientHeight || 1)).toPrecision(3));
+  picture.style.setProperty("--pixel", `${pixel}px`);
+  picture.style.setProperty("--letter", `${pixel * labelPixels()}px`);
+  return pixel;
+}
+
+/** The size of a label in a picture, in pixels. It matches --label in style.css. */
+export const labelPixels = () => 0.82 * parseFloat(getComputedStyle(document.documentElement).fontSize);
