@@ -61,8 +61,9 @@ def command(
     FILE is a log from `watch --json` or `analyze --format jsonl`, - for a log on standard input, or a history from
     `web --history`.
     """
+    from srccount_rt.readers.meetings.history import Query
     from srccount_rt.reports import meetings, meetings_page, seat_zones
-    from srccount_rt.reports.gather import Query, gather
+    from srccount_rt.reports.gather import gather
 
     if day:
         if since or until:
@@ -72,7 +73,7 @@ def command(
     span = since.timestamp() if since else -math.inf, until.timestamp() if until else math.inf
     if span[0] >= span[1]:
         raise InputError("--until must be later than --since. For one whole day, use --day.")
-    found = gather(files, Query(rooms, *span, gap_s, with_turns=output_format in ("html", "zones")))
+    found = gather(files, Query(rooms, *span, with_turns=output_format in ("html", "zones")), gap_s)
     if output_format == "table":
         sys.stdout.write(meetings.as_table(found))
     else:

@@ -1,44 +1,31 @@
 """The meetings in logs and histories."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from srccount_rt._util.text import printable
 from srccount_rt.errors import InputError
 from srccount_rt.messages import Message
-from srccount_rt.readers.meetings.history import is_database, read_meetings
+from srccount_rt.readers.meetings.history import Query, is_database, read_meetings
 from srccount_rt.readers.meetings.meeting import GAP_S, Meeting, MeetingTracker, Minutes
 from srccount_rt.transport.logs import read_log
 
 
-@dataclass(frozen=True)
-class Query:
-    """The meetings that began in a span of Unix time. No `rooms` is all of them."""
-
-    rooms: Sequence[str] = ()
-    since: float = -math.inf
-    until: float = math.inf
-    gap_s: float | None = None
-    with_turns: bool = False
-
-
-def gather(files: Sequence[str], query: Query) -> list[Meeting]:
+def gather(files: Sequence[str], query: Query, gap_s: float | None) -> list[Meeting]:
     """By room, and then by time."""
     files = list(dict.fromkeys(files))
     histories = [file for file in files if file != "-" and is_database(Path(file))]
-    if histories and query.gap_s is not None:
+    if histories and gap_s is not None:
         raise InputError(
             f"--meeting-gap is for logs, and {printable(histories[0])} is a history, whose meetings were divided as "
             "they happened. Give the option to `srccount web`."
         )
-    logged = _in_messages(_in_order_of_time([file for file in files if file not in histories]), query)
+    logged = _in_messages(_in_order_of_time([file for file in files if file not in histories]), query, gap_s)
     meetings = [meeting for meeting in logged if query.since <= meeting.start < query.until]
     for file in histories:
-        meetings += read_meetings(Path(file), query.rooms, query.since, query.until, with_turns=query.with_turns)
+        meetings += read_meetings(Path(file), query)
     return sorted(meetings, key=lambda meeting: (meeting.room, meeting.start))
 
 
@@ -53,8 +40,8 @@ def _in_order_of_time(logs: Sequence[str]) -> Iterator[Message]:
         yield from opened or read_log(log)
 
 
-def _in_messages(messages: Iterable[Message], query: Query) -> list[Meeting]:
-    trackers: dict[str, MeetingTracker] = defaultdict(lambda: MeetingTracker(query.gap_s or GAP_S))
+def _in_messages(messages: Iterable[Message], query: Query, gap_s: float | None) -> list[Meeting]:
+    trackers: dict[str, MeetingTracker] = defaultdict(lambda: MeetingTracker(gap_s or GAP_S))
     newest: dict[tuple[str, str, type], int] = {}
     minutes = Minutes(query.with_turns)
     for message in messages:

@@ -9,12 +9,16 @@ from urllib.request import urlopen
 import pytest
 
 from srccount_rt.errors import InputError
-from srccount_rt.readers.meetings.history import DAY_S, History, read_meetings
+from srccount_rt.readers.meetings.history import DAY_S, History, Query, read_meetings
 from srccount_rt.readers.meetings.meeting import MeetingTracker
 from tests.helpers import srccount, wait_until
 from tests.network import logged, talker, web, write_log
 from tests.readers.staged_room import StagedRoom, seated
 from tests.reports.test_report import in_turn, report, two_meetings
+
+
+def read(path):
+    return read_meetings(path, Query())
 
 
 def turns_of(messages):
@@ -36,11 +40,12 @@ def test_a_kill_loses_only_the_open_turn_and_the_next_server_takes_the_meeting_u
     with StagedRoom() as room:
         with web(room.endpoint, "--history", path) as server:
             wait_until(lambda: json.load(urlopen(server.url + "healthz", timeout=60))["heard"])
+            assert json.load(urlopen(server.url + "meetings", timeout=60)) == read(path) == []  # readers come and go
             room.play(in_turn(talker(1, 0.0), talker(2, 90.0)))
             room.sources = [talker(3, 180.0)]
-            wait_until(lambda: shown(server) == [1, 2, 3] and len(read_meetings(path)[0].seats) >= 2)
+            wait_until(lambda: shown(server) == [1, 2, 3] and any(len(found.seats) >= 2 for found in read(path)))
             server.process.kill()
-        assert [round(seat.talk_s) for seat in read_meetings(path)[0].in_order()][:2] == [5, 5]
+        assert [round(seat.talk_s) for seat in read(path)[0].in_order()][:2] == [5, 5]
         with web(room.endpoint, "--history", path) as server:
             wait_until(lambda: shown(server) == [1, 2, 3])
             assert server.end() == 0
@@ -71,7 +76,7 @@ def test_old_meetings_leave_no_trace_and_the_file_remembers_how_old(tmp_path):
     with closing(History(path, keep_days=365)) as history:
         history.save(a_meeting(400, "ancient") + a_meeting(200, "older") + a_meeting(1, "recent"))
     History(path).close()
-    assert [meeting.room for meeting in read_meetings(path)] == ["recent", "older"]
+    assert [meeting.room for meeting in read(path)] == ["recent", "older"]
     with closing(History(path, keep_days=30)) as history:
         history.save(())
         assert not any(b"older" in file.read_bytes() for file in tmp_path.iterdir())
@@ -85,9 +90,9 @@ def test_turns_wait_while_the_file_is_locked(tmp_path):
     with closing(History(tmp_path / "h.db")) as history, closing(sqlite3.connect(history.path)) as other:
         other.execute("BEGIN IMMEDIATE")
         history.save(a_meeting())
-        assert "locked" in history.fault and not read_meetings(history.path)
+        assert "locked" in history.fault and not history.meetings(Query())
         other.rollback()
-    assert history.fault is None and len(read_meetings(history.path)) == 1
+    assert history.fault is None and len(history.meetings(Query())) == 1
 
 
 def test_a_meeting_that_never_ends_is_cut_each_day():
@@ -104,7 +109,7 @@ def test_a_meeting_that_never_ends_is_cut_each_day():
         (None, "not a srccount history"),
     ],
 )
-@pytest.mark.parametrize("use", [History, read_meetings])
+@pytest.mark.parametrize("use", [History, read])
 def test_newer_and_foreign_files_are_refused_untouched(tmp_path, script, words, use):
     path = tmp_path / "h.db"
     if script:
@@ -124,6 +129,6 @@ def test_a_missing_folder_and_a_damaged_file_are_explained(tmp_path):
         History(tmp_path / "absent" / "h.db")
     History(path := tmp_path / "h.db").close()
     path.write_bytes(path.read_bytes()[:5000])
-    for use in (History, read_meetings):
+    for use in (History, read):
         with pytest.raises(InputError, match="malformed"):
             use(path)

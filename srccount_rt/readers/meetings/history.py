@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -51,31 +52,37 @@ CREATE TABLE turns (
 """
 
 
+class Query(NamedTuple):
+    """The meetings that began in a span of Unix time. No `rooms` is all of them."""
+
+    rooms: Sequence[str] = ()
+    since: float = -math.inf
+    until: float = math.inf
+    with_turns: bool = False
+
+
 def is_database(path: Path) -> bool:
     """Only a regular file is looked into, since reading a pipe would use it up."""
     return path.is_file() and _header(path).startswith(SQLITE_MAGIC)
 
 
-def read_meetings(
-    path: Path,
-    rooms: Sequence[str] = (),
-    since: float = -math.inf,
-    until: float = math.inf,
-    *,
-    with_turns: bool = False,
-    most: int = -1,
-) -> list[Meeting]:
-    """The meetings that began in this span, newest first. No `rooms` is all of them."""
-    _check_header(path)
+def read_meetings(path: Path, query: Query) -> list[Meeting]:
+    """Newest first. A process that has the history open uses `History.meetings` instead."""
+    with _explained(path):
+        _check_header(path)
+    return _read(path, query)
+
+
+def _read(path: Path, query: Query, most: int = -1) -> list[Meeting]:
     # SQLite needs a file beside this one to read it, unless it is told that nobody is writing.
     is_archived = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
     with _explained(path), closing(_connect(path, "immutable=1" if is_archived else "mode=rw")) as database:
         database.execute("BEGIN")  # all from one moment, though a server is writing
-        in_rooms = f"AND room IN ({','.join('?' * len(rooms))})" * bool(rooms)
-        query = f"SELECT * FROM meetings WHERE start >= ? AND start < ? {in_rooms} ORDER BY start DESC LIMIT ?"
+        in_rooms = f"AND room IN ({','.join('?' * len(query.rooms))})" * bool(query.rooms)
+        select = f"SELECT * FROM meetings WHERE start >= ? AND start < ? {in_rooms} ORDER BY start DESC LIMIT ?"
         return [
-            Meeting(room, start, end, {seat.id: seat for seat in _seats(database, key, with_turns)})
-            for key, room, start, end in database.execute(query, (since, until, *rooms, most))
+            Meeting(room, start, end, {seat.id: seat for seat in _seats(database, key, query.with_turns)})
+            for key, room, start, end in database.execute(select, (query.since, query.until, *query.rooms, most))
         ]
 
 
@@ -135,6 +142,10 @@ class History:
                 log.warning("Can't write %s: %s. Keeping turns in memory, and retrying.", printable(self.path), error)
             self.fault, self._retry_at = str(error), now + RETRY_S
 
+    def meetings(self, query: Query, most: int = -1) -> list[Meeting]:
+        """Newest first. Any thread may call this."""
+        return _read(self.path, query, most)
+
     def close(self) -> None:
         self._retry_at = 0.0
         self.save(())
@@ -171,6 +182,7 @@ def _connect(path: Path, access: str) -> sqlite3.Connection:
 
 
 def _header(path: Path) -> bytes:
+    """Only before SQLite has the file open: closing it here would drop the whole process's locks on it."""
     with path.open("rb") as file:
         return file.read(100)
 

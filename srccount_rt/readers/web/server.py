@@ -22,7 +22,7 @@ from srccount_rt import __version__
 from srccount_rt.client import TICK_S
 from srccount_rt.errors import InputError
 from srccount_rt.events import EventDetector
-from srccount_rt.readers.meetings.history import History, read_meetings
+from srccount_rt.readers.meetings.history import History, Query
 from srccount_rt.readers.meetings.meeting import GAP_S, LONGEST_MEETING_S, Ended
 from srccount_rt.readers.sources import Feed
 from srccount_rt.readers.web.board import Board, News
@@ -62,7 +62,7 @@ class Page:
 
     def serve(self, read: Read, detector: EventDetector, history: History | None = None, gap_s: float = GAP_S) -> None:
         """Run until interrupted, or until `stop` is set. `read` must keep `detector` up to date."""
-        earlier = read_meetings(history.path, since=time.time() - LONGEST_MEETING_S) if history else []
+        earlier = history.meetings(Query(since=time.time() - LONGEST_MEETING_S)) if history else []
         board, stream = Board(time.monotonic(), gap_s, earlier), EventStream()
         ended: list[Ended] = []
 
@@ -121,7 +121,7 @@ def _application(board: Board, stream: EventStream, history: History | None, hos
             raise web.HTTPNotFound(text="No history is kept. See --history.\n")
         rooms = request.query.getall("room", [])
         try:
-            found = await asyncio.to_thread(read_meetings, history.path, rooms, most=MOST_PAST_MEETINGS)
+            found = await asyncio.to_thread(history.meetings, Query(rooms), MOST_PAST_MEETINGS)
         except InputError:
             raise web.HTTPServiceUnavailable(text="The history can't be read.\n") from None
         return _json([meeting.as_map() for meeting in found])
