@@ -108,7 +108,8 @@ class Director:
         if room.main:
             self._main_at = self._now
         if main and (room.run_id, main.id) != self._main:  # they have just proved that they have the floor
-            self._cross_talk.set(self._cross_talk.lasting and voices + far_end > 1)
+            if voices + far_end < 2:
+                self._cross_talk.set(False)
             self._far_end.set(False)
             self._talking.set(True)
         self._main = (room.run_id, room.main.id) if room.main else None
