@@ -123,7 +123,7 @@ def test_an_alias_that_hides_its_channels_needs_an_array(server):
     refused = srccount("run", "--device", "first_three", "--bind", "tcp://127.0.0.1:*", env=server.env)
     assert refused.returncode == 2 and "how many channels" in refused.stderr and "--array" in refused.stderr
     with Running("--device", "first_three", "--array", "triangle", env=server.env) as run:
-        run.status("no_signal")
+        run.logged("as triangle: 3 channels")
 
 
 def test_a_portaudio_that_fails_as_it_is_imported_is_explained(server, tmp_path):
