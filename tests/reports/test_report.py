@@ -72,6 +72,12 @@ def test_ten_minutes_without_speech_end_a_meeting(tmp_path):
     assert [len(meetings(together)), len(meetings(together, "--meeting-gap", 5))] == [1, 2]
 
 
+def test_listening_to_a_call_does_not_end_a_meeting(tmp_path):
+    status, *estimates = logged(two_meetings(), step_s=1.0)
+    path = write_log(tmp_path / "a.jsonl", [status, *(replace(one, far_end=not one.count) for one in estimates)])
+    assert [len(meeting["seats"]) for meeting in meetings(path)] == [5]
+
+
 def test_the_summary_of_a_recording_has_its_meetings_apart():
     timeline = Timeline()
     timeline.add(logged(two_meetings(), step_s=1.0))

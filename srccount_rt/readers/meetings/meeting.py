@@ -116,6 +116,7 @@ class MeetingTracker:
         self._run_id = ""
         self._seats: dict[int, Seat] = {}  # of the current meeting, by talker's id in this run
         self._now = current.end if current else 0.0
+        self._far_end_at = 0.0
 
     def hear(self, message: Message, now: float | None = None) -> list[Ended]:
         """The turns that this message ends. Meetings are timed by `now`, or else by the messages' `time`."""
@@ -127,12 +128,14 @@ class MeetingTracker:
         overlaps = message.run_id != self._run_id and now < self._now - PAUSE_S
         if self.current and (overlaps or self.is_over(now)):
             ended = self.interrupt() if self._open else []
-            self.current, self._seats = None, {}
+            self.current, self._seats, self._far_end_at = None, {}, 0.0
         if message.run_id != self._run_id:
             self._run_id = message.run_id
             seats = self.current.seats.values() if self.current else ()
             self._seats = {seat.talker_id: seat for seat in seats if seat.run_id == message.run_id}
         self._now = now
+        if message.far_end:
+            self._far_end_at = now
         finished, begun = self._turns.follow(message)
         ended += map(self._close, finished)
         for turn in begun:
@@ -150,7 +153,8 @@ class MeetingTracker:
         """Silence is taken to the nearest second, because `speaking` lingers a little."""
         if not (meeting := self.current):
             return True
-        silent_s = max(now - meeting.end, meeting.start - now)  # the second, if the clock was set back
+        spoke_at = max(meeting.end, self._far_end_at)  # a room that listens to a call is still meeting
+        silent_s = max(now - spoke_at, meeting.start - now)  # the second, if the clock was set back
         is_full = now - meeting.start >= LONGEST_MEETING_S or len(meeting.seats) >= MOST_SEATS
         return is_full or silent_s >= self._gap_s - 0.5
 
