@@ -168,6 +168,7 @@ def test_a_replaced_bridge_leaves_the_room_as_it_is(broker, ending):
             wait_until(lambda: len(live.payloads("room/status")) > heard + 10)
             live.wait_until_room_is(b"online")
             assert json.loads(live.payloads("room/summary")[-1])["count"] == 1
+        live.wait_until_room_is(b"offline")
         assert "both named" not in "".join(old.log + new.log)
 
 

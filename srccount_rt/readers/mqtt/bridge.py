@@ -78,7 +78,8 @@ class _RoomBridge:
 
     def close(self) -> None:
         if self._stands_by() or self._rivals.has_twin(time.monotonic()):
-            self._connection.close(with_will=False)  # the room lives on through the other bridge
+            # The room lives on through the other bridge. A twin may be leaving too; if not, it undoes our will.
+            self._connection.close(with_will=not self._stands_by())
             return
         self._connection.confirms = False  # a fleet must not wait for a frozen broker room by room
         for event in self._room.go_stale():
