@@ -1,13 +1,13 @@
 """`srccount check`"""
 
-import math
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from srccount_rt._util.text import printable
-from srccount_rt.cli.options import NumberRange, array_option, config_option
+from srccount_rt.cli.options import NumberRange, array_option, config_option, raw_option
 from srccount_rt.config import load_config
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ _COLOURS = {"ok": "green", "fault": "red", "unknown": "yellow"}
 @click.option("--device", metavar="NAME|INDEX", help="The input to listen to. [default: the system's]")
 @click.option("--file", metavar="FILE", help="A recording to check instead of a device.")
 @click.option("--seconds", type=NumberRange(1, 120), default=10.0, show_default=True, help="How long to listen.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, to attach to a bug report.")
+@raw_option
 @array_option
 @config_option
 @click.pass_context
@@ -29,6 +31,8 @@ def command(
     device: str | None,
     file: str | None,
     seconds: float,
+    as_json: bool,
+    raw: str | None,
     array: str | None,
     config_path: Path | None,
 ) -> None:
@@ -38,32 +42,40 @@ def command(
     """
     from srccount_rt.arrays.files import load_array
     from srccount_rt.commissioning.check import check
+    from srccount_rt.commissioning.record import as_record
     from srccount_rt.commissioning.survey import survey_device, survey_file
 
     if device is not None and file is not None:
         raise click.UsageError("give --device or --file, not both.")
+    if raw and file is None:
+        raise click.UsageError("--raw describes a file. Give one, or leave it out.")
     config = load_config(config_path, device=device, array=array)
     if file is None:
         click.echo(f"Listening for {seconds:g} s. Talk from two sides of the array, a metre or two away.", err=True)
         survey = survey_device(config.device, load_array(config.array) if config.array else None, seconds)
     else:
-        survey = survey_file(file, load_array(config.array))
+        survey = survey_file(file, load_array(config.array), raw)
     findings = check(survey)
-    _show_levels(survey)
-    _show_findings(findings)
     faulty = any(finding.verdict == "fault" for finding in findings)
-    if faulty and survey.array.traps:
-        click.echo("\nKnown traps of this array:" + "".join(f"\n  - {printable(trap)}" for trap in survey.array.traps))
+    if as_json:
+        click.echo(json.dumps(as_record(survey, findings), indent=2, allow_nan=False))
+    else:
+        _show_levels(survey)
+        _show_findings(findings)
+        if faulty and survey.array.traps:
+            click.echo("\nKnown traps of this array:")
+            click.echo("\n".join(f"  - {printable(trap)}" for trap in survey.array.traps))
     ctx.exit(int(faulty))
 
 
 def _show_levels(survey: "Survey") -> None:
-    roles = dict.fromkeys(survey.channels, "microphone") | dict.fromkeys(survey.playback_channels, "playback")
+    from srccount_rt.commissioning.record import channel_rows
+
     click.echo(f"{printable(survey.name)}: {survey.duration_s:.1f} s, as the array {printable(survey.array.name)}\n")
     click.echo("channel  carries     quietest   loudest      peak  (dB of full scale)")
-    for channel, levels in enumerate(zip(survey.quietest, survey.loudest, survey.peak, strict=True)):
-        cells = (f"{20 * math.log10(level):.1f}" if level > 1e-7 else "silent" for level in levels)
-        click.echo(f"{channel:7}  {roles.get(channel, 'unused'):10}" + "".join(f"{cell:>10}" for cell in cells))
+    for channel, carries, *levels_db in channel_rows(survey):
+        cells = ("silent" if level_db is None else level_db for level_db in levels_db)
+        click.echo(f"{channel:7}  {carries:10}" + "".join(f"{cell:>10}" for cell in cells))
     click.echo()
 
 

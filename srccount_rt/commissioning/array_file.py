@@ -1,9 +1,11 @@
-"""Writes an array as the TOML file that `geometry.load_array` reads."""
+"""Writes an array as the TOML file that `load_array` reads."""
 
 import dataclasses
-import json
 import os
 from pathlib import Path
+from typing import Any
+
+import tomli_w
 
 from srccount_rt._util.text import printable
 from srccount_rt.arrays.geometry import Array
@@ -24,17 +26,16 @@ def write_array(path: Path, array: Array, comment: str, overwrite: bool) -> None
     """An existing file is replaced only by a complete one."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(f"# {printable(comment)}\n{_as_toml(array)}", encoding="utf-8")
+        draft.write_text(f"# {printable(comment)}\n{tomli_w.dumps(array_keys(array))}", encoding="utf-8")
         check_writable(path, overwrite)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _as_toml(array: Array) -> str:
-    """JSON's numbers, strings and lists are also TOML's."""
-    rows = "".join(f"    {json.dumps(position)},\n" for position in (array.positions_m.round(6) + 0.0).tolist())
+def array_keys(array: Array) -> dict[str, Any]:
+    """Those of its file."""
     keys = {field.name: getattr(array, field.name) for field in dataclasses.fields(array)}
     del keys["name"], keys["positions_m"]
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items() if value or value == 0]
-    return f"positions = [\n{rows}]\n{''.join(lines)}"
+    given = {key: value for key, value in keys.items() if value or value == 0}
+    return given | {"positions": (array.positions_m.round(6) + 0.0).tolist()}

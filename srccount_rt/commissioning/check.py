@@ -1,5 +1,6 @@
 """Is this array wired and described correctly? Turns a survey into findings, each with its cure."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -8,20 +9,28 @@ import numpy as np
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.commissioning.arrivals import Arrivals, Bearing
 from srccount_rt.commissioning.survey import Survey
-from srccount_rt.commissioning.wavefront import Wavefronts, width_m
-from srccount_rt.frontend.health.monitor import CLIPPING, MUTED, SHIFTED, WRAPPED, name_channels
+from srccount_rt.frontend.health import misfit
+from srccount_rt.frontend.health.monitor import CLIPPING, GEOMETRY, MUTED, REPEATING, SHIFTED, WRAPPED, name_channels
 from srccount_rt.frontend.health.symptoms import DEAD, DUPLICATE, NOISY
+from srccount_rt.frontend.health.wavefront import Fit, Wavefronts, width_m
 
 LEAST_DURATION_S = 1.0
+CEILING_LIKE = 0.75  # the cosine of 41°
 
 _FAINT_RMS = 10 ** (-60 / 20)
 _FLAT_TOP_SHARE, _FLAT_TOP_PEAK = 0.001, 0.01
 _MOST_MISMATCH_DB = 10.0
 _COMPACT_M = 0.3  # on a wider array, the talker's distance changes the levels and shortens the delays
-_MOST_MISFIT = 0.08  # sound arrays in real rooms reach 0.02
-_MOST_STRETCH, _TELLING_STRETCH, _LEAST_STRETCH = 1.35, 0.45, 0.3
+# A bearing is the mean of many onsets, and a fault here ends no count. So these are tighter than the service's limits.
+_MOST_MISFIT = 0.08
+_MOST_STRETCH, _TELLING_STRETCH = 1.35, 0.45
+_HIGHEST_MOUTH_M, _FURTHEST_TALKER_M, _USUAL_CEILING_M = 1.7, 2.5, 2.7
 
 _CALIBRATE = "Run `srccount calibrate`, and use the array file that it writes."
+_DESCRIBE = f"Check the preset's name, or `channels` and `positions` (in metres). {_CALIBRATE}"
+_MOUNT = (
+    "Give the array file the right `mount`: table, ceiling or wall. If it is right, talk from 1 to 2 m to the side."
+)
 _TALK = "Talk for ten seconds, a metre or two from the array, and check again."
 _MIXER = "Unmute the input, and switch on and raise each capture control in the mixer (alsamixer, then F4)."
 _LOWER_GAIN = "Lower the capture gain in the mixer, or move the array away from the loudspeaker."
@@ -32,6 +41,7 @@ _CURES = {
     NOISY: "Reseat the cable and restart the device. If the noise stays, take that microphone out of the array file.",
     CLIPPING: _LOWER_GAIN,
     WRAPPED: "Lower the digital gain of the firmware or driver, so that samples stay within full scale.",
+    REPEATING: "Replug the device, or restart the sound server. A test recording must be longer than 1.5 s.",
     SHIFTED: "Restart the capture before any playback begins. If it is so at every start, correct `channels`.",
 }
 _TOPICS = {
@@ -40,6 +50,7 @@ _TOPICS = {
     "noisy channels": (NOISY,),
     "clipping": (CLIPPING, WRAPPED),
     "shifted channels": (SHIFTED,),
+    "repeated audio": (REPEATING,),
 }
 
 
@@ -98,10 +109,11 @@ def _flat_top_finding(survey: Survey) -> Finding:
 
 def _acoustic_findings(survey: Survey) -> Iterator[Finding]:
     arrivals = survey.arrivals
+    reported = [Finding("geometry", "fault", p.detail, _DESCRIBE) for p in survey.problems if p.code == GEOMETRY][:1]
     if arrivals is None or not arrivals.bearings:
         too_few = ("too few working microphones to judge", "Cure the faults above, and check again.")
         detail, cure = too_few if arrivals is None else ("not enough clear speech to judge", _TALK)
-        yield Finding("polarity, gains, geometry", "unknown", detail, cure)
+        yield from reported or [Finding("polarity, gains, geometry", "unknown", detail, cure)]
         return
     channels = np.array(survey.channels)[survey.sound]
     if arrivals.signs.min() < 0:
@@ -110,14 +122,13 @@ def _acoustic_findings(survey: Survey) -> Iterator[Finding]:
     else:
         yield Finding("polarity", "ok", "all alike")
     yield _gain_finding(arrivals, channels, survey.array)
-    wavefronts = Wavefronts(survey.array.positions_m[survey.sound])
-    yield _geometry_fault(wavefronts, arrivals.bearings, channels) or _size_finding(
-        wavefronts, arrivals.bearings, survey
-    )
+    finding = _geometry_finding(survey, arrivals.bearings, channels.tolist())
+    # An inverted microphone misleads the service, and the arrivals allow for it.
+    yield reported[0] if reported and finding.verdict != "fault" and arrivals.signs.min() > 0 else finding
 
 
 def _gain_finding(arrivals: Arrivals, channels: np.ndarray, array: Array) -> Finding:
-    odd = np.abs(arrivals.levels_db) > _MOST_MISMATCH_DB * max(1, width_m(array) / _COMPACT_M)
+    odd = np.abs(arrivals.levels_db) > _MOST_MISMATCH_DB * max(1, width_m(array.positions_m) / _COMPACT_M)
     if not odd.any():
         return Finding("gains", "ok", f"the microphones' levels lie within {np.ptp(arrivals.levels_db):.1f} dB")
     levels = ", ".join(f"channel {channels[mic]} is {arrivals.levels_db[mic]:+.0f} dB" for mic in np.flatnonzero(odd))
@@ -125,33 +136,39 @@ def _gain_finding(arrivals: Arrivals, channels: np.ndarray, array: Array) -> Fin
     return Finding("gains", "fault", f"against the others, {levels}", cure)
 
 
-def _geometry_fault(wavefronts: Wavefronts, bearings: list[Bearing], channels: np.ndarray) -> Finding | None:
-    stretch = wavefronts.stretch(bearings[0].arrivals_us)
-    misfit = wavefronts.misfit(bearings) if wavefronts.can_test_order else 0
-    if misfit > _MOST_MISFIT and (swaps := wavefronts.swaps_that_fit(bearings, min(_MOST_MISFIT, misfit / 2))):
-        pairs = ", or ".join(f"{channels[one]} and {channels[other]}" for one, other in swaps[:3])
-        return Finding("geometry", "fault", f"channels {pairs}, seem to be swapped", _CALIBRATE)
-    if stretch > _MOST_STRETCH:
-        detail = f"the delays are {stretch:.1f} times as long as this array allows"
-        return Finding(
-            "geometry", "fault", detail, f"Check `positions` (in metres), or the preset's name. {_CALIBRATE}"
-        )
-    if misfit > _MOST_MISFIT:
-        detail = "the delays fit no direction: channels are swapped or late, or the positions are wrong"
-        return Finding("geometry", "fault", detail, f"Check `channels` and `positions`. {_CALIBRATE}")
-    return None
-
-
-def _size_finding(wavefronts: Wavefronts, bearings: list[Bearing], survey: Survey) -> Finding:
-    stretch = max(wavefronts.stretch(bearing.arrivals_us) for bearing in bearings)
-    if stretch < _TELLING_STRETCH and wavefronts.axes == 1:
+def _geometry_finding(survey: Survey, bearings: list[Bearing], channels: list[int]) -> Finding:
+    array = survey.array
+    wavefronts = Wavefronts(array.mounted_m[survey.sound], array.facing)
+    spare_mics = len(channels) - wavefronts.axes - 1
+    fits = [wavefronts.fit(bearing.arrivals_us, 1 + 2 * bearing.error_us * spare_mics**0.5) for bearing in bearings]
+    fits_no_place = max(fit.misfit for fit in fits) > _MOST_MISFIT
+    swaps = wavefronts.swaps_that_fit([bearing.arrivals_us for bearing in bearings]) if fits_no_place else []
+    if fits[0].stretch > _MOST_STRETCH and not swaps:
+        return Finding("geometry", "fault", misfit.too_long(fits[0].stretch), _DESCRIBE)
+    if fits_no_place:
+        return Finding("geometry", "fault", misfit.no_direction(swaps, channels), _DESCRIBE)
+    if wavefronts.axes == 1 and max(fit.stretch for fit in fits) < _TELLING_STRETCH:
         detail = "the sound came from straight ahead, which is not enough to judge a line"
         return Finding("geometry", "unknown", detail, "Talk from well to one side, and check again.")
-    if stretch < _TELLING_STRETCH:
-        wrong = stretch < _LEAST_STRETCH and width_m(survey.array) < _COMPACT_M
-        detail = f"the delays are {stretch:.2f} of a level talker's: the array is smaller, or the talker was overhead"
-        cure = "Check `positions` (in metres), or talk from further to the side, and check again."
-        return Finding("geometry", "fault" if wrong else "unknown", detail, cure)
+    if wavefronts.tells_elevation and (finding := _mount_finding(array, fits)):
+        return finding
     heard = "one place" if len(bearings) == 1 else f"{len(bearings)} places"
     any_order = "" if wavefronts.can_test_order else ", though so few microphones fit in any order"
     return Finding("geometry", "ok", f"the delays from {heard} fit the positions{any_order}")
+
+
+def _mount_finding(array: Array, fits: list[Fit]) -> Finding | None:
+    """People who stand a metre or two away are well below a ceiling array, and nearly level with any other."""
+    plans = np.array([fit.plan for fit in fits])
+    steepest, flattest = np.abs(plans).min(), np.abs(plans).max()
+    if array.mount == "ceiling":
+        drop_m = (array.at[2] if array.at else _USUAL_CEILING_M) - _HIGHEST_MOUTH_M
+        level = _FURTHEST_TALKER_M / math.hypot(_FURTHEST_TALKER_M, drop_m)
+        wrong, doubtful = steepest > level, steepest > level - 0.07
+        detail = "the talkers seem to be level with the array, as they are if it lies on a table"
+    else:
+        wrong = steepest < (misfit.STEEP if array.mount == "wall" else misfit.OVERHEAD) or misfit.steep_places_differ(
+            plans
+        )
+        doubtful, detail = flattest < CEILING_LIKE or steepest < misfit.STEEP, misfit.too_steep(array)
+    return Finding("mount", "fault" if wrong else "unknown", detail, _MOUNT) if wrong or doubtful else None

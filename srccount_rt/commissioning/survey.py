@@ -1,7 +1,9 @@
 """Listens to a recording with the service's own health monitor, for `check` and `calibrate`."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -10,18 +12,18 @@ import numpy as np
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.capture.recording import Recording
 from srccount_rt.commissioning.arrivals import Arrivals, measure_arrivals
-from srccount_rt.commissioning.wavefront import width_m
-from srccount_rt.frontend.grid import STEP_S, STEP_SAMPLES
-from srccount_rt.frontend.health import Health, HealthMonitor
+from srccount_rt.frontend.grid import STEP_S
+from srccount_rt.frontend.health import HealthMonitor
 from srccount_rt.frontend.health.monitor import MUTED
+from srccount_rt.frontend.health.onsets import OnsetMeter
 from srccount_rt.frontend.health.symptoms import INVERTED
+from srccount_rt.frontend.health.wavefront import width_m
 from srccount_rt.frontend.intake import Intake
 from srccount_rt.frontend.resampler import highest_hz
 from srccount_rt.frontend.stft import Stft
 from srccount_rt.messages import Problem
 
-_KEPT_STEPS = 600  # the loudest minute is plenty for measuring delays, however long the file
-_PASSAGE_STEPS = 50
+_KEPT_ONSETS = 300  # plenty for measuring delays, however long the file
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Survey:
 
     name: str
     array: Array
+    rate_hz: int
     duration_s: float
     heard: bool  # the microphones gave more than digital silence
     channels: tuple[int, ...]  # where the microphones turned out to be
@@ -44,8 +47,8 @@ class Survey:
     arrivals: Arrivals | None  # at the sound microphones, if there are two or more
 
 
-def survey_file(path: str | Path, array: Array) -> Survey:
-    with Recording(path) as recording:
+def survey_file(path: str | Path, array: Array, raw: str | None = None) -> Survey:
+    with Recording(path, raw=raw) as recording:
         recording.check_fits(array)
         blocks = recording.blocks(recording.rate_hz)
         return _survey(recording.name, array, blocks, recording.rate_hz, recording.channels)
@@ -61,15 +64,17 @@ def survey_device(device: str | int | None, array: Array | None, seconds: float)
 
 def _survey(name: str, array: Array, blocks: Iterable[np.ndarray], rate_hz: int, channels: int) -> Survey:
     """blocks: float32 (frames, channels)."""
-    monitor, levels = HealthMonitor(array, channels), _Levels(channels)
+    monitor, levels = HealthMonitor(array, channels, rate_hz), _Levels(channels)
     stft = Stft(array.microphone_channels(channels), array.gains, array.delays_us)
     problems: dict[Problem, float] = {}
     unsound: set[int] = set()
     damaged: set[int] = set()
     health, heard, steps = monitor.health, False, 0
-    excerpt = _Excerpt(channels)
+    gains, delays_us = np.array(array.gains), np.array(array.delays_us)
+    meter_for = partial(OnsetMeter, width_m(array.positions_m), highest_hz(rate_hz))
+    excerpts = _Excerpts(meter_for(gains[:1], delays_us[:1]))
     for steps, step in enumerate(chain.from_iterable(map(Intake(rate_hz, channels).steps, levels.passing(blocks))), 1):
-        health = monitor.step(step.samples, stft.step(step.samples), step.clipped)
+        health = monitor.step(step, stft.step(step.samples))
         stft.select(health.channels)
         heard = heard or not monitor.silent
         for problem in health.problems:
@@ -78,16 +83,17 @@ def _survey(name: str, array: Array, blocks: Iterable[np.ndarray], rate_hz: int,
         unsound.update(mic for mic in np.flatnonzero(~health.usable).tolist() if health.faults.get(mic) != INVERTED)
         damaged.update(step.damaged)
         levels.note(step.samples)
-        excerpt.note(step.samples, health)
+        is_evidence = not monitor.silent and not monitor.playing
+        excerpts.note(steps, step.samples, health.channels[health.usable.argmax()] if is_evidence else None)
     sound = np.array([mic for mic in range(array.microphones) if mic not in unsound], int)
     arrivals = None
     if len(sound) >= 2:
-        samples = excerpt.samples()[:, np.array(health.channels)[sound]]
-        gains, delays_us = np.array(array.gains)[sound], np.array(array.delays_us)[sound]
-        arrivals = measure_arrivals(samples, width_m(array), highest_hz(rate_hz), gains, delays_us)
+        meter = meter_for(gains[sound], delays_us[sound])
+        arrivals = measure_arrivals(meter, excerpts.of(np.array(health.channels)[sound]), len(sound))
     return Survey(
         name,
         array,
+        rate_hz,
         steps * STEP_S,
         heard,
         health.channels,
@@ -123,22 +129,22 @@ class _Levels:
         self.loudest, self.quietest = np.maximum(self.loudest, rms), np.minimum(self.quietest, rms)
 
 
-class _Excerpt:
-    """Keeps the passages whose level varies most, as that of speech does."""
+class _Excerpts:
+    """Keeps the steps with the strongest onsets, each with the samples that led up to it."""
 
-    def __init__(self, channels: int) -> None:
-        self._passages: list[tuple[float, np.ndarray]] = []
-        self._steps = [np.zeros((0, channels), np.float32)]
-        self._rms: list[float] = []
+    def __init__(self, meter: OnsetMeter) -> None:
+        self._meter = meter  # for one microphone
+        self._lead: np.ndarray | None = None
+        self._strongest: list[tuple[float, int, np.ndarray]] = []  # a heap
 
-    def note(self, samples: np.ndarray, health: Health) -> None:
-        self._steps.append(samples.copy())
-        self._rms.append(float(np.median(np.diff(samples[: STEP_SAMPLES // 4, health.channels], axis=0).std(axis=0))))
-        if len(self._rms) == _PASSAGE_STEPS:
-            self._passages.append((float(np.std(self._rms)), np.concatenate(self._steps)))
-            self._steps, self._rms = self._steps[:1], []
-            if len(self._passages) * _PASSAGE_STEPS > _KEPT_STEPS:
-                del self._passages[np.argmin([variation for variation, _ in self._passages])]
+    def note(self, step: int, samples: np.ndarray, channel: int | None) -> None:
+        """`channel` is that of a sound microphone, or None if the step is no evidence."""
+        if channel is not None and self._lead is not None:
+            signals = np.concatenate([self._lead, samples]).T
+            if onset := self._meter.find(signals[[channel]]):
+                keep = heapq.heappush if len(self._strongest) < _KEPT_ONSETS else heapq.heappushpop
+                keep(self._strongest, (onset.strength, step, signals))
+        self._lead = samples[-self._meter.lead_samples :].copy()
 
-    def samples(self) -> np.ndarray:
-        return np.concatenate([samples for _, samples in self._passages] + self._steps)
+    def of(self, channels: np.ndarray) -> list[np.ndarray]:
+        return [signals[channels] for _, _, signals in self._strongest]

@@ -42,7 +42,7 @@ class Frontend:
 
     def __init__(self, array: Array, input_channels: int, rate_hz: int) -> None:
         self._stft = Stft(array.microphone_channels(input_channels), array.gains, array.delays_us)
-        self._monitor = HealthMonitor(array, input_channels)
+        self._monitor = HealthMonitor(array, input_channels, rate_hz)
         self._health: Health | None = None
         self._usable = np.ones(array.microphones, bool)
         self._band = _band_mask(rate_hz)
@@ -55,7 +55,7 @@ class Frontend:
             self._levels_db = _levels_db(step.samples)
         self._steps += 1
         spectra = self._stft.step(step.samples)
-        health = self._monitor.step(step.samples, spectra, step.clipped)
+        health = self._monitor.step(step, spectra)
         if health is not self._health:
             self._adopt(health)
         state: State = health.state

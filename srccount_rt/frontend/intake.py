@@ -21,6 +21,7 @@ class Step(NamedTuple):
     samples: np.ndarray  # float32 (STEP_SAMPLES, channels)
     clipped: np.ndarray  # float32 (channels,): the share of samples at full scale, before resampling
     damaged: tuple[int, ...]  # the channels where many samples were NaN, infinite or absurd
+    raw: np.ndarray  # float32 (frames, channels), at the input's own rate
 
 
 def checked_rate(rate_hz: float) -> int:
@@ -81,7 +82,7 @@ class Intake:
         damaged: tuple[int, ...] = ()
         if _mend(samples, self._last_good, self._clipped, self._mended):
             damaged = tuple(np.flatnonzero(self._mended > _HARMLESS_SHARE).tolist())
-        return Step(self._resampler.step(samples) if self._resampler else samples, self._clipped, damaged)
+        return Step(self._resampler.step(samples) if self._resampler else samples, self._clipped, damaged, samples)
 
     def _frames_until(self, steps: int) -> int:
         return -(-steps * STEP_SAMPLES * self._rate_hz // RATE_HZ)

@@ -2,12 +2,15 @@
 
 import subprocess
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 
 from srccount_rt import Pipeline
 from srccount_rt.arrays.files import load_array
+from srccount_rt.arrays.geometry import MOUNTS
+from srccount_rt.commissioning.calibrate import default_directions
 from srccount_rt.errors import InputError
 from srccount_rt.simulation.scene import Scene, render
 from tests.faults import LINE, TRIANGLE, WIDE, delayed, invoke, talk
@@ -77,7 +80,7 @@ def test_everything_wrong_at_once(tmp_path, name):
         channels=tuple(channels),
         gains=tuple(gains),
     )
-    written, _ = calibrate(tmp_path, name, in_a_room(real))
+    written, _ = calibrate(tmp_path, name, in_a_room(real), (60, 180, 300) if name == "triangle" else (60, 150))
     assert reads_right(written, in_a_room(real), 290)
     left = np.array(written.gains)[np.argsort(written.channels or range(3))] / gains[np.argsort(channels)]
     assert left.min() > 0 and left.max() / left.min() < 1.5
@@ -116,6 +119,35 @@ def test_lines(tmp_path, rotation_deg, channels, middle_deg):
     record = in_a_room(replace(LINE, rotation_deg=rotation_deg, channels=channels))
     written, _ = calibrate(tmp_path, LINE, record, (middle_deg - 45, middle_deg + 45))
     assert reads_right(written, record, middle_deg + 25)
+
+
+@pytest.mark.parametrize("late", range(3))
+def test_a_late_microphone_is_not_taken_for_a_rotation(tmp_path, late):
+    record = cache(lambda azimuth_deg: delayed(talk(TRIANGLE, azimuth_deg), 10 * np.eye(3)[late]))
+    try:
+        written, _ = calibrate(tmp_path, "triangle", record, (45, 135))
+        assert written.rotation_deg == 0 and not any(written.delays_us)
+        (tmp_path / "out.toml").unlink()
+    except InputError as error:
+        assert "Add a recording from 270°" in str(error)
+    written, _ = calibrate(tmp_path, "triangle", record, default_directions(TRIANGLE))
+    assert near(written.rotation_deg, 0, 1) and np.ptp(written.delays_us - 10 * np.eye(3)[late]) < 4
+
+
+def test_the_default_directions_suit_the_array():
+    wall = replace(RING, mount="wall", rotation_deg=180)
+    assert [default_directions(array) for array in (RING, LINE, wall)] == [[45, 135], [45, 135], [225, 315]]
+
+
+@pytest.mark.parametrize("real", MOUNTS)
+@pytest.mark.parametrize("described", MOUNTS)
+def test_the_mount_is_kept_or_corrected(tmp_path, real, described):
+    array = replace(RING, mount=real, rotation_deg=30)
+    file = write_array(tmp_path / "described.toml", mount=described, at=[3, 2.5, 2.7])
+    written, said = calibrate(tmp_path, str(file), lambda at: talk(array, at, 5, distance_m=1.3), (75, 165))
+    assert (written.mount, written.at) == (real, (3, 2.5, 2.7)) and ("mount: " in said) == (real != described)
+    assert near(written.rotation_deg, 30, 5) and np.allclose(written.positions_m, RING.positions_m)
+    assert written.channels is None and not any(written.delays_us)
 
 
 def test_a_shift_of_this_capture_is_not_written_down(tmp_path):

@@ -1,13 +1,30 @@
 """`srccount check`, on recordings made in a simulated room with echo and on a virtual device."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from srccount_rt.arrays.files import all_presets, load_array
+from srccount_rt.arrays.geometry import MOUNTS
 from srccount_rt.simulation.scene import Noise, Scene, Talker, render
-from tests.faults import LINE, TINY, TRIANGLE, WIDE, delayed, hiss, invoke, talk, too_loud, wrapped
+from tests.faults import (
+    LINE,
+    TINY,
+    TRIANGLE,
+    WIDE,
+    as_16_bit,
+    delayed,
+    drifted,
+    hiss,
+    in_turn,
+    invoke,
+    ring,
+    talk,
+    too_loud,
+    wrapped,
+)
 from tests.helpers import RING, srccount, write_array, write_wav
 from tools.rig.live import SoundServer
 
@@ -41,7 +58,7 @@ def with_channel(samples, channel, signal):
 FAULTS = {
     "dead channels: channel 3 ": lambda x: with_channel(x, 3, 0),
     "noisy channels: channel 1 ": lambda x: with_channel(x, 1, hiss(len(x))),
-    "duplicated channels: channel 4 carries the same signal as channel 2": lambda x: with_channel(x, 4, x[:, 2]),
+    "duplicated channels: channels 2 and 4 carry the same signal": lambda x: with_channel(x, 4, x[:, 2]),
     "clipping: too loud": lambda x: too_loud(x).clip(-1, 1),
     "clipping: the peaks are cut flat": lambda x: 0.3 * too_loud(x).clip(-1, 1),
     "clipping: loud samples overflow": wrapped,
@@ -83,6 +100,38 @@ def test_an_inverted_microphone_is_found_at_any_spacing(tmp_path, array):
 def test_an_array_of_another_size(tmp_path, array, factor, words):
     status, faults, _ = check(tmp_path, array, talk(replace(array, positions_m=factor * array.positions_m)))
     assert status == 1 and words in faults[0]
+
+
+@pytest.mark.parametrize("real", MOUNTS)
+@pytest.mark.parametrize("described", MOUNTS)
+def test_a_wrong_mount_is_named(tmp_path, real, described):
+    samples = in_turn(replace(RING, mount=real), (55, 120), 3, distance_m=1.6 if real == "table" else 1.1)
+    path = write_wav(tmp_path / "take.wav", samples)
+    done = invoke("check", "--file", path, "--array", write_array(tmp_path / "a.toml", mount=described), "--json")
+    doubts = [finding for finding in json.loads(done.stdout)["findings"] if finding["verdict"] != "ok"]
+    if real == described:
+        assert not doubts
+    elif {real, described} != {"wall", "ceiling"}:  # either board is heard from in front, so only `calibrate` can tell
+        assert [finding["topic"] for finding in doubts] == ["mount"] and "`mount`" in doubts[0]["cure"]
+        assert done.exit_code == 1 or described == "ceiling"
+
+
+def test_json_from_bare_samples(tmp_path):
+    samples = talk(load_array("respeaker-usb-v2"), seconds=5)[:, [0, 2, 1, 3, 4, 5]]
+    (path := tmp_path / "take.raw").write_bytes(as_16_bit(samples).tobytes())
+    done = invoke("check", "--file", path, "--raw", "16000:6:s16le", "--array", "respeaker-usb-v2", "--json")
+    record = json.loads(done.stdout)
+    assert (done.exit_code, record["verdict"], record["array"]["channels"]) == (1, "fault", [1, 2, 3, 4])
+    assert [finding["topic"] for finding in record["findings"] if finding["verdict"] != "ok"] == ["geometry"]
+    assert [channel["carries"] for channel in record["channels"]] == ["unused", *["microphone"] * 4, "playback"]
+    assert record["channels"][0]["peak_db"] is None and -40 < record["channels"][1]["loudest_db"] < -10
+    assert list(record["places"][0]) == ["1", "2", "3", "4"]
+
+
+def test_what_the_service_would_report_is_a_fault(tmp_path):
+    triangle = ring(3, 0.058)
+    assert "separate clocks" in check(tmp_path, triangle, drifted(talk(triangle, seconds=14), [0, 40, -25]))[1][0]
+    assert "the same samples" in check(tmp_path, RING, np.tile(talk(RING)[32000:34048], (30, 1)))[1][0]
 
 
 def test_a_shift_is_a_fault_and_the_presets_traps_are_shown(tmp_path):

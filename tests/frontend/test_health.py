@@ -3,23 +3,13 @@
 import numpy as np
 import pytest
 
-from srccount_rt import Pipeline
 from srccount_rt.arrays.files import load_array
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.simulation.scene import Noise, Scene, Talker, render
-from tests.faults import LINE, TINY, TRIANGLE, WIDE, as_16_bit, hiss, ring, talk, too_loud, wrapped
+from tests.faults import LINE, TINY, TRIANGLE, WIDE, as_16_bit, hiss, listen, ring, story, talk, too_loud, wrapped
 from tests.helpers import RING
 
 SECOND = 16000
-
-
-def listen(array, samples, rate_hz=16000):
-    messages = Pipeline(array, rate_hz=rate_hz).push(samples)
-    return [[message for message in messages if message.type == kind] for kind in ("status", "estimate")]
-
-
-def story(statuses):
-    return [(status.state, *(problem.code for problem in status.problems)) for status in statuses]
 
 
 def tones(frames, frequencies_hz):
@@ -64,8 +54,6 @@ FAULTS = {
     "loud hiss": ("noisy_channel", lambda own, other: hiss(len(own))),
     "hiss at full scale": ("noisy_channel", lambda own, other: hiss(len(own), 1)),
     "hiss as loud as the talker": ("noisy_channel", lambda own, other: hiss(len(own), 0.03)),
-    "copy": ("duplicate_channel", lambda own, other: other),
-    "copy at another gain": ("duplicate_channel", lambda own, other: -0.5 * other),
     "inverted": ("inverted_channel", lambda own, other: -own),
 }
 
@@ -79,7 +67,7 @@ def test_a_fault_is_named_within_3_s_and_withdrawn_when_cured(name, preset, chan
     samples[during, channel] = damage(samples[during, channel], samples[during, channel - 1])
     statuses, _ = listen(array, samples, rate_hz)
     assert story(statuses) == [("ok",), ("degraded", code), ("ok",)]
-    assert statuses[1].problems[0].detail.startswith(f"channel {channel} ")
+    assert f" {channel} " in statuses[1].problems[0].detail
     assert 2 < statuses[1].time < 5 and 6 < statuses[2].time < 9
 
 

@@ -8,18 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from srccount_rt.arrays.geometry import Array
+from srccount_rt.frontend.health.fit import FitWatch
 from srccount_rt.frontend.health.latch import Latch
 from srccount_rt.frontend.health.measures import Meter
+from srccount_rt.frontend.health.repeats import RepeatFinder
 from srccount_rt.frontend.health.shift import ShiftFinder
 from srccount_rt.frontend.health.symptoms import DEAD, DUPLICATE, INVERTED, NOISY, Examiner, Symptom, has_wrapped
+from srccount_rt.frontend.health.twins import TwinTrial
+from srccount_rt.frontend.intake import Step
+from srccount_rt.frontend.resampler import highest_hz
 from srccount_rt.messages import Problem
 
 MUTED, CLIPPING, WRAPPED = "muted", "clipping", "wrapped_samples"
 SHIFTED, TOO_FEW = "shifted_channels", "too_few_microphones"
+GEOMETRY, REPEATING = "geometry", "repeating_audio"
 
 _WORDS = {DEAD: "hears nothing", NOISY: "carries noise", INVERTED: "is inverted"}
 _MUTE_STEPS = 20  # shorter silences are gaps and pauses
 _MICROPHONE_PROBATION_STEPS, _OVERLOAD_PROBATION_STEPS = 15, 50
+_PLAYING_LEVEL, _PLAYING_RATIO = 1e-7, 10.0  # of a reference, and over its own noise
+_PLAYING_STEPS = 12  # a loudspeaker may lag its reference by a second
 _CLIPPED_SHARE = 0.005
 _LOUD_PEAK, _FLOAT_PEAK = 0.9, 2.0  # past the second, samples are floats with no full scale to hit
 
@@ -47,47 +55,85 @@ class HealthMonitor:
     nothing to the count, and is no proof that the room is empty.
     """
 
-    def __init__(self, array: Array, input_channels: int) -> None:
-        self.heard, self.silent = False, True  # of the last step
-        self._positions_m = array.positions_m
+    def __init__(self, array: Array, input_channels: int, rate_hz: int) -> None:
+        self.heard, self.silent, self.playing = False, True, False  # of the last step
+        self._array, self._positions_m = array, array.positions_m
         self._shifts = ShiftFinder(array.microphone_channels(input_channels), array.playback_channels, input_channels)
         self._meter = Meter(array.positions_m, input_channels)
         self._examiner = Examiner(self._meter, array.gains)
         self._step, self._silent_steps, self._last_spoilt_step = 0, _MUTE_STEPS, -1
         self._overloads = {code: Latch(_OVERLOAD_PROBATION_STEPS) for code in (CLIPPING, WRAPPED)}
         self._overloaded: dict[str, set[int]] = {}  # channels, by code
+        self._fit, self._repeats, self._is_repeating = FitWatch(array, highest_hz(rate_hz)), RepeatFinder(), False
+        self._playing_until_step, self._playback_floor = 0, _PLAYING_LEVEL
         self._start_afresh()
         self._reported, self.health = self._situation(), self._report()
 
-    def step(
-        self, samples: NDArray[np.float32], spectra: NDArray[np.complex64], clipped: NDArray[np.float32]
-    ) -> Health:
-        """samples: (STEP_SAMPLES, input channels), raw. spectra: (frames, mics, BINS), of `Health.channels`.
-
-        clipped: (input channels,), the share of samples that were at full scale before resampling.
-        """
+    def step(self, step: Step, spectra: NDArray[np.complex64]) -> Health:
+        """spectra: (frames, mics, BINS), of `Health.channels`."""
         self._step += 1
+        samples = step.samples
         self._meter.measure(samples, spectra, self._channels)
         symptoms = self._examiner.symptoms()
         if self._examiner.all_agree:
             self._shifts.note_agreement()
-        self.silent = silent = not any(self._meter.level.tolist())
+        level = sum(self._meter.level.tolist())
+        self.silent = silent = not level
         loud = max(self._meter.channel_peak.tolist()) > _LOUD_PEAK
-        if symptoms or silent or loud or self._silent_steps or self.health.problems:
+        troubled = symptoms or silent or loud or self._silent_steps or self.health.problems
+        if troubled:
             self._silent_steps = self._silent_steps + 1 if silent else 0
             self._follow_microphones(symptoms)
-            self._follow_overloads(samples, clipped, symptoms)
+            self._follow_overloads(samples, step.clipped, symptoms)
             self._follow_shift()
-            if (situation := self._situation()) != self._reported:
-                self._reported, report = situation, self._report()
-                self.health = self.health if report.problems == self.health.problems else report
         self.heard = not silent and self._step > self._last_spoilt_step
+        self._is_repeating = self._repeats.step(step.raw, self._channels)
+        self.playing = self._is_playing()
+        is_evidence = self.heard and not self._is_repeating and not self.playing
+        self._fit.step(samples, spectra, level if is_evidence else 0.0)
+        if self._on_trial and self._trial and self._trial.is_over:
+            self._listen()
+        if (troubled or self._is_repeating or self._fit.cause) and (situation := self._situation()) != self._reported:
+            self._reported, report = situation, self._report()
+            same = report.problems == self.health.problems and np.array_equal(report.usable, self.health.usable)
+            self.health = self.health if same else report
         return self.health
 
     def _start_afresh(self) -> None:
         self._channels = self._shifts.channels()
         self._latches = [Latch(_MICROPHONE_PROBATION_STEPS) for _ in self._channels]
         self._faults: dict[int, tuple[Symptom, float]] = {}  # by microphone, with its level at the time
+        self._note_faults()
+
+    def _note_faults(self) -> None:
+        """Nothing in a copy tells it from its original, so both go. If that ends the count, the geometry may tell."""
+        self._certain = np.ones(len(self._channels), bool)
+        twins = [(symptom.twin, mic) for mic, (symptom, _) in self._faults.items() if symptom.code == DUPLICATE]
+        self._certain[[*self._faults, *(earlier for earlier, _ in twins)]] = False
+        self._trial: TwinTrial | None = None
+        self._on_trial = False
+        others = np.flatnonzero(self._certain).tolist()
+        if len(twins) == 1 and len(others) >= 2 and twins[0][0] not in self._faults and not self._can_count():
+            self._trial = TwinTrial(self._array, others, twins[0])
+            self._on_trial = True
+            self._fit.select(self._trial.mics, self._channels[self._trial.mics].tolist(), self._trial)
+        else:
+            self._listen()
+
+    def _listen(self) -> None:
+        self._on_trial = False
+        mics = np.flatnonzero(self._usable()).tolist() if self._can_count() else []
+        self._fit.select(mics, self._channels[mics].tolist())
+
+    def _is_playing(self) -> bool:
+        """A loudspeaker may be overhead, or inside the array's own case, so its sound says nothing of the fit."""
+        if playback := self.health.playback_channels:
+            levels = self._meter.channel_level.tolist()
+            level = max(levels[channel] for channel in playback)
+            self._playback_floor = min(1.05 * self._playback_floor, max(level, _PLAYING_LEVEL / _PLAYING_RATIO))
+            if level > _PLAYING_RATIO * self._playback_floor:
+                self._playing_until_step = self._step + _PLAYING_STEPS
+        return self._step <= self._playing_until_step
 
     def _spoil(self) -> None:
         self._last_spoilt_step = self._step + 1  # the first frames of the next step reach back into this one
@@ -98,12 +144,14 @@ class HealthMonitor:
                 self._latches[mic].note_good(self._step)
                 if not self._latches[mic].raised:
                     del self._faults[mic]
+                    self._note_faults()
         for mic, symptom in symptoms.items():
             self._latches[mic].note_bad(self._step)
             if not self._latches[mic].raised:
                 self._spoil()
             elif mic not in self._faults:
                 self._faults[mic] = symptom, self._meter.level[mic]
+                self._note_faults()
 
     def _follow_overloads(
         self, samples: NDArray[np.float32], clipped: NDArray[np.float32], symptoms: dict[int, Symptom]
@@ -135,12 +183,16 @@ class HealthMonitor:
     def _situation(self) -> tuple[object, ...]:
         """Everything that a report depends on. Comparing it is far cheaper than writing the report."""
         overloaded = {code: len(channels) for code, channels in self._overloaded.items()}
-        return self._silent_steps >= _MUTE_STEPS, dict(self._faults), overloaded, self._shifts.shift, self._shifts.lost
+        twins = self._trial and (self._trial.original, self._trial.is_over)
+        whole = self._silent_steps >= _MUTE_STEPS, self._is_repeating, self._fit.cause
+        return whole, dict(self._faults), twins, overloaded, self._shifts.shift, self._shifts.lost
 
     def _report(self) -> Health:
-        usable = self._usable()
+        usable, faults = self._usable(), list[Problem]()
         if self._silent_steps >= _MUTE_STEPS:
-            faults, fatal = [], [Problem(MUTED, f"only digital silence on {name_channels(self._channels)}")]
+            fatal = [Problem(MUTED, f"only digital silence on {name_channels(self._channels)}")]
+        elif self._is_repeating:
+            fatal = [Problem(REPEATING, "the input delivers the same samples again and again")]
         else:
             faults, fatal = self._problems(), self._fatal_problems(usable)
         return Health(
@@ -153,14 +205,13 @@ class HealthMonitor:
         )
 
     def _usable(self) -> NDArray[np.bool_]:
-        usable = np.ones(len(self._channels), bool)
-        usable[list(self._faults)] = False
-        # Nothing tells a copy from its original, so both go. If that ends the count, the later one is taken for the
-        # copy, since that is how sound servers fill up channels.
-        certain = usable.copy()
-        twins = [symptom.twin for symptom, _ in self._faults.values() if symptom.code == DUPLICATE]
-        certain[twins] = False
-        return certain if twins and can_tell_azimuths(self._positions_m, certain) else usable
+        usable = self._certain.copy()
+        if self._trial and self._trial.original is not None:
+            usable[self._trial.original] = True
+        return usable
+
+    def _can_count(self) -> bool:
+        return can_tell_azimuths(self._positions_m, self._usable())
 
     def _problems(self) -> list[Problem]:
         problems = [self._describe(mic, symptom) for mic, (symptom, _) in sorted(self._faults.items())]
@@ -182,13 +233,18 @@ class HealthMonitor:
         elif not can_tell_azimuths(self._positions_m, usable):
             lost = name_channels(self._channels[~usable])
             problems.append(Problem(TOO_FEW, f"without {lost}, the other microphones can't tell directions"))
+        elif self._fit.cause:
+            problems.append(Problem(GEOMETRY, self._fit.cause))
         return problems
 
     def _describe(self, mic: int, symptom: Symptom) -> Problem:
-        channel = f"channel {self._channels[mic]}"
-        if symptom.code == DUPLICATE:
-            return Problem(DUPLICATE, f"{channel} carries the same signal as channel {self._channels[symptom.twin]}")
-        return Problem(symptom.code, f"{channel} {_WORDS[symptom.code]}")
+        if symptom.code != DUPLICATE:
+            return Problem(symptom.code, f"channel {self._channels[mic]} {_WORDS[symptom.code]}")
+        earlier, later = self._channels[[symptom.twin, mic]].tolist()
+        if not (self._trial and self._trial.is_over):
+            return Problem(DUPLICATE, f"channels {earlier} and {later} carry the same signal")
+        copy, original = (earlier, later) if self._trial.original == mic else (later, earlier)
+        return Problem(DUPLICATE, f"channel {copy} is a copy of channel {original}")
 
 
 def can_tell_azimuths(positions_m: NDArray[np.float64], usable: NDArray[np.bool_]) -> bool:
