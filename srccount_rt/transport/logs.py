@@ -98,41 +98,45 @@ def with_clock(messages: Iterable[Message]) -> Iterator[tuple[float, Message]]:
 def _read(path: str) -> Iterator[tuple[Message, str]]:
     """Each message, with its line."""
     name = "standard input" if path == "-" else printable(path)
-    found, damaged, first_damaged, characters = False, 0, 0, 0
+    found, damaged, first_fault, characters = False, 0, "", 0
+    for number, line in enumerate(_lines(path, name), 1):
+        try:
+            message = _decode(line)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            if line.strip() and not _is_event(line):
+                damaged += 1
+                first_fault = first_fault or f" Line {number}: {printable(str(error)[:100])}."
+            if not found and (characters := characters + len(line)) > MOST_CHARACTERS_BEFORE_A_MESSAGE:
+                break
+        else:
+            found = True
+            yield message, line
+    if not found:
+        raise InputError(
+            f"{name} holds no messages.{first_fault}\nA log comes from `watch --json` or `analyze --format jsonl`."
+        )
+    if damaged:
+        log.warning("%s: skipped %d damaged %s.%s", name, damaged, "line" if damaged == 1 else "lines", first_fault)
+
+
+def _lines(path: str, name: str) -> Iterator[str]:
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             # PowerShell's > writes UTF-16, and Notepad adds a byte-order mark.
             text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "replace")
-            for number, raw in enumerate(iter(lambda: text.readline(MOST_MESSAGE_BYTES), ""), 1):
-                # A power cut leaves zeros, and logs that were joined leave a byte-order mark, in front of a good line.
-                line = raw.lstrip("\0\ufeff")
-                if message := _decode(line):
-                    found = True
-                    yield message, line
-                elif raw.strip() and not _is_event(line):
-                    damaged, first_damaged = damaged + 1, first_damaged or number
-                if not found and (characters := characters + len(raw)) > MOST_CHARACTERS_BEFORE_A_MESSAGE:
-                    break
+            yield from iter(lambda: text.readline(MOST_MESSAGE_BYTES), "")
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}. Check the path.") from None
-    if not found:
-        raise InputError(
-            f"{name} holds no messages. A log is the output of `watch --json` or `analyze --format jsonl`, in UTF-8."
-        )
-    if damaged:
-        log.warning(
-            "%s: skipped %d damaged line%s, from line %d on.", name, damaged, "s" * (damaged > 1), first_damaged
-        )
 
 
-def _decode(line: str) -> Message | None:
-    try:
-        message: Message = _MESSAGE.decode(line)
-        check_room_name(message.room)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return None
-    if "\ufffd" in line or (isinstance(message, Estimate) and (message.count or 0) != len(message.sources)):
-        return None
+def _decode(line: str) -> Message:
+    if "\ufffd" in line:
+        raise ValueError("not UTF-8 text")
+    # A power cut leaves zeros, and logs that were joined leave a byte-order mark, in front of a good line.
+    message: Message = _MESSAGE.decode(line.lstrip("\0\ufeff"))
+    check_room_name(message.room)
+    if isinstance(message, Estimate) and (message.count or 0) != len(message.sources):
+        raise ValueError("count doesn't match sources")
     return message
 
 

@@ -33,7 +33,7 @@ def test_damaged_lines_are_skipped_and_counted_and_a_cut_log_is_read_to_its_end(
     lines[5] = b"\0" * 100 + lines[5]
     (tmp_path / "log").write_bytes(b"".join(lines)[:-9])
     done = srccount("watch", "--json", tmp_path / "log")
-    assert done.returncode == 0 and "skipped 3 damaged lines, from line 4" in done.stderr
+    assert done.returncode == 0 and "skipped 3 damaged lines. Line 4: " in done.stderr
     assert json_lines(done.stdout) == list(map(as_map, TURN[:3] + TURN[5:-1]))
 
 
