@@ -1,5 +1,6 @@
 """A labelled clip on disk: its audio, its array file and its truth. docs/testing.md describes the format."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -95,7 +96,7 @@ def write_clip(audio: Path, take: Take, progress: Callable[[float], None] = lamb
 def write_audio(path: Path, take: Take, progress: Callable[[float], None] = lambda share: None) -> None:
     """16-bit samples. The file appears only when it is whole."""
     audio_format, channels = checked_format(path, take), take.array.channels_needed
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with (
             partial.open("wb") as file,
