@@ -102,6 +102,14 @@ def test_a_walker_keeps_one_id_and_zones_apply():
     assert len(statuses[0].arrays) == 3 and statuses[0].areas[0].name == "east"
 
 
+def test_a_seat_stays_put_when_one_array_gives_its_id_to_the_next_talker():
+    passer_by = [2.8 + 4j + 0.05 * step for step in range(30)]
+    west = [[bearing(1, NEAR, WEST)]] * 60 + [[bearing(1, NEAR, WEST, False), bearing(2, p, WEST)] for p in passer_by]
+    east = [[bearing(1, point, EAST)] for point in [NEAR] * 60 + passer_by]
+    estimates, _ = fuse(logged(west, array=place(WEST)), logged(east, array=place(EAST)))
+    assert points(estimates[-1]) == at_places(NEAR, passer_by[-1], within_m=0.2)
+
+
 def test_ceiling_arrays_agree_on_someone_right_below_one():
     def overhead(at, seen):
         source = replace(bearing(1, seen, at), position_m=(seen.real, seen.imag, 1.5), position_spread_m=0.2)

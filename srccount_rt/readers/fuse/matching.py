@@ -15,6 +15,7 @@ from srccount_rt.readers.fuse.crossing import MOUNTING_M, Bearing, Crossing, cro
 STEP_S = 0.1
 MEMORY = (1 << 100) - 1  # ten seconds, a bit for each step
 VAGUE_RAD = 0.1
+OUT_OF_DATE_STEPS = 10
 MOST_TRACKS = 16  # of one array
 
 # Log-odds that two tracks are one person, for each step.
@@ -75,7 +76,7 @@ def match(arrays: Sequence[Sequence[Track]]) -> list[Group]:
             groups[row].append(tracks[column])
         groups += [[track] for column, track in enumerate(tracks) if column not in pairs.values()]
     for group in groups:
-        if len(group) == 1 and group[0].counted:
+        if len(group) == 1 and group[0].speaking:
             group += _shared_track(group[0], groups)
     return groups
 
@@ -86,7 +87,8 @@ def _gain(group: Group, track: Track) -> float:
     if not (own or theirs):  # both spoke before we listened, so only the bearings can tell
         return crossing_of([*group, track]).log_odds
     together = min((own & widened(theirs)).bit_count(), (theirs & widened(own)).bit_count())
-    if not together:
+    # A bearing is that of a track's last speech. If one has spoken since, it may have moved on with someone else.
+    if not together or abs(_silent_steps(own) - _silent_steps(theirs)) > OUT_OF_DATE_STEPS:
         return 0.0
     # One array may miss some of a person's speech, or merge them with someone else. Both at once is unlikely.
     fewer, more = sorted(((own & ~widened(theirs)).bit_count(), (theirs & ~widened(own)).bit_count()))
@@ -112,6 +114,10 @@ def _shared_track(lone: Track, groups: Sequence[Group]) -> Group:
                 if (gain := _gain([lone], shared)) > best_gain:
                     best_gain, best = gain, [shared]
     return best
+
+
+def _silent_steps(speech: int) -> int:
+    return (speech & -speech).bit_length() - 1
 
 
 def _speech(group: Group) -> int:

@@ -36,7 +36,10 @@ class Seats:
         """The people whom any of these `arrays` counts. Azimuths are from `centre`."""
         groups = [group for group in groups if any(track.counted for track in group)]
         places = [_place(group) for group in groups]
-        fits = [[_fit(seat, *found) for seat in self._seats] for found in zip(groups, places, strict=True)]
+        fits = [
+            [_fit(seat, *found) * (1 + recency / 1e4) for recency, seat in enumerate(self._seats)]  # it breaks ties
+            for found in zip(groups, places, strict=True)
+        ]
         seats = {row: self._seats[column] for row, column in best_pairs(fits).items()}
         sources = []
         for row, (group, place) in enumerate(zip(groups, places, strict=True)):
@@ -44,7 +47,10 @@ class Seats:
                 continue
             seat = seats.get(row) or _Seat(next(self._ids))
             if place:
-                seat.place, seat.tracks = place, set(group)
+                # While only some of the arrays hear speech, it may be that of someone else, nearby as they see it.
+                if not seat.place or all(track.source.speaking for track in group):
+                    seat.place = place
+                seat.tracks = set(group)
             elif len(group) > 1 or not (seat.place and _points_at(group[0], seat.place)):
                 seat.place, seat.tracks = None, set(group)
             self._seats = [*(other for other in self._seats[-MOST_SEATS:] if other is not seat), seat]
@@ -70,7 +76,9 @@ def _fit(seat: _Seat, group: Group, place: Crossing | None) -> float:
     if place and seat.place:
         near = 1 - abs(place.point - seat.place.point) / (SAME_SEAT_M + min(place.spread_m, seat.place.spread_m))
         return shared + max(near, 0.0) if near > 0 or shared == len(seat.tracks) else 0.0
-    return shared + 0.5 * bool(shared and seat.place and _points_at(group[0], seat.place))
+    if not shared:
+        return 0.0
+    return shared + 0.5 * bool(seat.place and _points_at(group[0], seat.place)) + 0.1 * group[0].speaking
 
 
 def _points_at(track: Track, place: Crossing) -> bool:
