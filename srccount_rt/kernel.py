@@ -1,188 +1,383 @@
-"""The weighted Chinese-restaurant Gibbs sampler over wrapped Student's t components, which both modes count with.
+"""Room mode's Gibbs sampler: how many talkers there are, where, and in whose seat. docs/model.md explains.
 
-Equation numbers are those of Walter, Drude and Haeb-Umbach (ICASSP 2015); docs/paper.md maps them.
+As in Walter, Drude and Haeb-Umbach (ICASSP 2015), weighted observations choose their components by a Chinese
+restaurant process, with the components' parameters integrated out; paper/sampler.py has that model to the letter.
+Here a component is a seat, which outlives the window and may move. The observations that leave the window become the
+prior of their seat, and the labels of those that stay are the warm start of the next sweep.
+
+A point is what the array measures of a direction: its horizontal part, or for a line only the cosine along it.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from srccount_rt._util.jit import compiled
-from srccount_rt._util.quickmath import exp2, log2
+from srccount_rt._util.quickmath import uniform
+from srccount_rt.frontend.grid import WINDOW_STEPS
 
-NEW = -1  # the label of an observation that has no component yet
-WEIGHT, MEAN, XI, ETA, R = range(5)  # columns of the components that `sweep` returns; the variance is R / ETA
+Doubles, Indices = NDArray[np.float64], NDArray[np.int64]
 
-_TURN = 2 * math.pi
-_MEMBERS, _S0, _S1, _S2, _MOVED = range(5)  # columns of the sums
-_CENTRE, _SHARPNESS, _POWER, _HEIGHT, _ODDS = range(5)  # rows of the table of densities
-_LANES = 16  # the table is padded to whole vectors, so that no slow scalar loop finishes it
-_GROUP = 8
-# A component's density is worked out anew once this share of its weight has come or gone. Most of the paper's
-# observations weigh under a thousandth of theirs, and this lets their draws overlap in the processor.
-_STALE_SHARE = 0.01
+MOST_SEATS = 128  # beyond these, the seat that has been silent longest is forgotten
+CAPACITY = 512  # of the ring of observations
+KNOWN = 1.5  # a seat outlives the window once it has had so many steps of clear speech
+
+# The first columns of an observation; callers may add more. LOST_ID is that of a seat that it left by a merge.
+X, Y, VARIANCE, WEIGHT, STEP, LOST_ID, NEW_ODDS = range(7)
+# The columns of a seat's posterior. Its talker is either still, or walking with a position and a velocity.
+# RESTLESS is the share of their recent speech for which they walked.
+(
+    STILL_X, STILL_Y, STILL_VARIANCE, WALK_X, WALK_Y, SPEED_X, SPEED_Y, WALK_VARIANCE, COVARIANCE, SPEED_VARIANCE,
+    WALKING, RESTLESS, LAST_STEP, MASS, CLEAR_MASS, LOG_EVIDENCE,
+) = range(16)  # fmt: skip
+MEMBERS, NEWEST, ID = range(3)  # the columns of a seat: observations in the window, its row of posteriors, and its id
+FIRST, END, NOW, USED = range(4)  # the counters: the window is observations FIRST to END, and seats below USED exist
+
+_SCRATCH = MOST_SEATS + CAPACITY  # a row of the posteriors
+_NOWHERE = -1
+_WALK_PAUSE_STEPS = 8  # a walker who is silent for much longer is taken to have stopped
+_LONG_SILENCE_STEPS = 70
+_RESTLESS_RATE = 0.03  # a step of speech
+_STRIDE = 0.25
+_GATE = 0.5  # no seat farther than this from an observation is worth working out
 
 
-class Prior(NamedTuple):
-    """The normal-gamma prior (5), in radians. `xi` = 0 makes every direction equally likely, and ignores `mean`."""
+class Model(NamedTuple):
+    """The prior. Lengths are in the units of a point, which are about radians; times are in steps."""
 
-    xi: float
-    eta: float
-    mean: float
-    r: float
+    dimensions: float  # in which points vary: 1 along a ring or a line, 2 over a disc
+    volume: float  # of all points
+    # The restaurant process
+    concentration: float  # the odds that a new seat speaks in a step, times (1 + known seats)
+    new_seat_cost: float  # further log odds against a new seat, which fall due as it gains weight
+    elbow_room: float  # nearer than this to a known seat, a new one becomes unlikely
+    carry_on: float  # the odds that a seat speaks in the step after it spoke
+    resume: float  # after a short pause
+    take_turn: float  # at any time
+    # Movement
+    correlation: float  # successive errors are alike, so each counts as if its variance were this much larger
+    jitter: float  # the standard deviation of what no precision removes, such as a nod
+    outlier: float  # the chance that an observation is three times as far off as it claims
+    sway: float  # the standard deviation of a step of a seated talker's random walk
+    lean: float  # of the change of pose in a pause
+    shift: float  # of the further change in a long silence, when people move their chairs
+    start: float  # the chance of starting to walk in a step
+    restart: float  # the further chance for someone who is always restless
+    jump: float  # the chance that such a person is suddenly a stride away, since the map holds a peak and then leaps
+    dash: float  # the chance of setting off at a stride a step, as it seems when the array is turned
+    stop: float
+    speed: float  # the standard deviation of a walker's first velocity
+    acceleration: float
+    sharpness: float  # the odds are raised to this power, so that ids don't flicker between near-equal explanations
 
 
-def random_state(seed: int) -> np.ndarray:
-    """The state that `uniform` and `sweep` advance."""
-    return np.array([seed % 2**64], np.uint64)
+class Window(NamedTuple):
+    """The sampler's state. Observation n is in row n % CAPACITY."""
+
+    observations: Doubles  # (CAPACITY, column)
+    labels: Indices  # (CAPACITY,): the seat of each
+    # (row, column). Row s is seat s before the window; row MOST_SEATS + r is its seat just after observation row r.
+    posteriors: Doubles
+    seats: Indices  # (MOST_SEATS, column)
+    counters: Indices
+
+
+def empty_window(columns: int) -> Window:
+    seats = np.zeros((MOST_SEATS, ID + 1), np.int64)
+    seats[:, NEWEST] = range(MOST_SEATS)
+    posteriors = np.zeros((_SCRATCH + 1, LOG_EVIDENCE + 1))
+    return Window(np.zeros((CAPACITY, columns)), np.zeros(CAPACITY, np.int64), posteriors, seats, np.zeros(4, np.int64))
 
 
 @compiled
-def uniform(state: np.ndarray) -> float:
-    """The next number in [0, 1): the top bits of a 64-bit linear congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
+def advance(window: Window, steps: int) -> None:
+    """Let time pass. Observations that leave the window become the prior of their seats."""
+    observations, labels, posteriors, seats, counters = window
+    counters[NOW] += steps
+    while counters[FIRST] < counters[END]:
+        row = counters[FIRST] % CAPACITY
+        if counters[NOW] - observations[row, STEP] < WINDOW_STEPS:
+            break
+        counters[FIRST] += 1
+        seat = labels[row]
+        for column in range(posteriors.shape[1]):
+            posteriors[seat, column] = posteriors[MOST_SEATS + row, column]
+        seats[seat, MEMBERS] -= 1
+        if not seats[seat, MEMBERS]:
+            seats[seat, NEWEST] = seat
+            _drop_if_unknown(posteriors, seats, seat)
 
 
 @compiled
-def sweep(
-    angles: np.ndarray,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    order: np.ndarray,
-    prior: Prior,
-    gamma: float,
-    state: np.ndarray,
-) -> np.ndarray:
-    """Resample the label of each observation listed in `order`, and return the components, (count, 5).
+def _drop_if_unknown(posteriors: Doubles, seats: Indices, seat: int) -> None:
+    """For a seat without observations in the window."""
+    if not posteriors[seat, MASS] or (posteriors[seat, CLEAR_MASS] < KNOWN and not seats[seat, ID]):
+        posteriors[seat, MASS] = posteriors[seat, CLEAR_MASS] = posteriors[seat, LOG_EVIDENCE] = seats[seat, ID] = 0
 
-    angles: float64 (n,), radians. Each is shifted in place by whole turns, to lie nearest to its component.
-    weights: float64 (n,), positive.
-    labels: int64 (n,), a row of the components or NEW. Changed in place; the rows are renumbered to leave no gap.
-    order: int64, indices of observations. It may leave some out, or list them several times.
 
-    The sums are rebuilt from the labels, so between calls observations may come, go, move or change weight.
+@compiled
+def observe(window: Window, model: Model, new: Doubles) -> int:
+    """Add this step's observations (n, column), each in a seat of its own. Returns how many found room."""
+    observations, labels, posteriors, seats, counters = window
+    for index in range(len(new)):
+        seat = _free_seat(window)
+        if seat == _NOWHERE or counters[END] - counters[FIRST] == CAPACITY:
+            return index
+        row = counters[END] % CAPACITY
+        for column in range(new.shape[1]):
+            observations[row, column] = new[index, column]
+        observations[row, STEP] = counters[NOW]
+        observations[row, NEW_ODDS] = _new_seat_odds(window, model, new[index, X], new[index, Y])
+        _update(posteriors, seat, MOST_SEATS + row, observations, row, model)
+        labels[row], seats[seat, MEMBERS], seats[seat, NEWEST] = seat, 1, MOST_SEATS + row
+        counters[END] += 1
+    return len(new)
+
+
+@compiled
+def _new_seat_odds(window: Window, model: Model, x: float, y: float) -> float:
+    """The fuller the room, the likelier another seat, as in a Pitman-Yor process; but not on someone's lap."""
+    known, nearest = 0, 4.0
+    for seat in range(window.counters[USED]):
+        if window.posteriors[window.seats[seat, NEWEST], CLEAR_MASS] >= KNOWN:
+            seat_x, seat_y = point_of(window.posteriors, window.seats[seat, NEWEST])
+            known, nearest = known + 1, min(nearest, (x - seat_x) ** 2 + (y - seat_y) ** 2)
+    return model.concentration * (1 + known) * (nearest**3 / (nearest**3 + model.elbow_room**6) + 1e-9)
+
+
+@compiled
+def _free_seat(window: Window) -> int:
+    _, _, posteriors, seats, counters = window
+    longest_silent = _NOWHERE
+    for seat in range(MOST_SEATS):
+        if not seats[seat, MEMBERS]:
+            if not posteriors[seat, MASS]:
+                counters[USED] = max(counters[USED], seat + 1)
+                return seat
+            if longest_silent == _NOWHERE or posteriors[seat, LAST_STEP] < posteriors[longest_silent, LAST_STEP]:
+                longest_silent = seat
+    if longest_silent != _NOWHERE:
+        posteriors[longest_silent, MASS] = 0
+        _drop_if_unknown(posteriors, seats, longest_silent)
+    return longest_silent
+
+
+@compiled
+def sweep(window: Window, model: Model, added: int, random_state: NDArray[np.uint64]) -> None:
+    """Resample where the newest observations belong, alone and with those before them, and one run of older ones."""
+    counters, now = window.counters, window.counters[NOW]
+    for reach in (0, 1, 2, 3, 4 + int(8 * uniform(random_state)), 12 + int(60 * uniform(random_state))):
+        for anchor in range(counters[END] - added, counters[END]):
+            resample(window, model, anchor, now - reach, now, uniform(random_state))
+    if counters[END] > counters[FIRST]:
+        anchor = counters[END] - 1 - int((counters[END] - counters[FIRST]) * uniform(random_state) ** 2)
+        step = int(window.observations[anchor % CAPACITY, STEP])
+        before, after = int(50 * uniform(random_state) ** 3), int(50 * uniform(random_state) ** 3)
+        resample(window, model, anchor, step - before, step + after, uniform(random_state))
+
+
+@compiled
+def resample(window: Window, model: Model, anchor: int, from_step: int, to_step: int, chance: float) -> None:
+    """One Gibbs draw for a block: the observations of the anchor's seat from one step to another.
+
+    It may stay, go to any seat that was silent then, or open a new one. So this one move makes, splits and merges
+    talkers, and gives a turn to its seat. It generalises (8) of the paper from one observation to a block.
     """
-    used = 0
-    for label in labels:
-        used = max(used, label + 1)
-    capacity = used + min(len(order), len(labels)) + 2 * _LANES
-    sums = np.zeros((capacity, 5), np.float64)
-    table = np.zeros((5, capacity), np.float32)
-    for i in range(len(labels)):
-        if labels[i] != NEW:
-            _add(sums, labels[i], angles[i], weights[i], 1.0)
-    # Column 0 of the table is the component not yet born; component c has column c + 1.
-    _tabulate(table, 0, gamma, prior.mean, prior.xi, prior.eta, prior.r)
-    for c in range(used):
-        _refresh(table, sums, c, prior)
-
-    for i in order:
-        angle, weight, c = angles[i], weights[i], labels[i]
-        if c != NEW:
-            _add(sums, c, angle, weight, -1.0)
-            if sums[c, _MOVED] > _STALE_SHARE * sums[c, _S0]:
-                _refresh(table, sums, c, prior)
-        column = _draw(table, used + 1, np.float32(angle), uniform(state))
-        if column > 0 or prior.xi > 0:
-            angle -= _TURN * np.rint((angle - table[_CENTRE, column]) / _TURN)  # (12)
-        c = column - 1
-        if c == NEW:
-            c = 0
-            while sums[c, _MEMBERS] > 0:
-                c += 1
-            used = max(used, c + 1)
-        angles[i], labels[i] = angle, c
-        _add(sums, c, angle, weight, 1.0)
-        if sums[c, _MOVED] > _STALE_SHARE * sums[c, _S0]:
-            _refresh(table, sums, c, prior)
-    return _living(sums, used, labels, prior)
-
-
-@compiled
-def _add(sums: np.ndarray, c: int, angle: float, weight: float, sign: float) -> None:
-    """(21)-(23). The last member takes the rounding errors with it."""
-    sums[c, _MEMBERS] += sign
-    alive = 1.0 if sums[c, _MEMBERS] > 0 else 0.0
-    sums[c, _S0] = alive * max(sums[c, _S0] + sign * weight, 1e-12)
-    sums[c, _S1] = alive * (sums[c, _S1] + sign * weight * angle)
-    sums[c, _S2] = alive * (sums[c, _S2] + sign * weight * angle * angle)
-    sums[c, _MOVED] += weight
+    observations, labels, posteriors, seats, counters = window
+    start = stop = anchor
+    while start > counters[FIRST] and observations[(start - 1) % CAPACITY, STEP] >= from_step:
+        start -= 1
+    while stop < counters[END] and observations[stop % CAPACITY, STEP] <= to_step:
+        stop += 1
+    own, spare = labels[anchor % CAPACITY], _free_seat(window)
+    spoke = np.zeros(counters[USED], np.int64)
+    for n in range(start, stop):
+        spoke[labels[n % CAPACITY]] += 1
+    is_whole = spoke[own] == seats[own, MEMBERS] and not posteriors[own, MASS]  # then a new seat would be the same
+    log_odds = np.full(counters[USED], -np.inf)
+    log_odds[own] = best = 0.0
+    leaving = np.nan
+    for seat in range(counters[USED]):
+        if posteriors[seats[seat, NEWEST], MASS]:
+            x, y = point_of(posteriors, seats[seat, NEWEST])
+            row = anchor % CAPACITY
+            is_option = (x - observations[row, X]) ** 2 + (y - observations[row, Y]) ** 2 < _GATE**2
+        else:
+            is_option = seat == spare and not is_whole
+        if is_option and not spoke[seat]:
+            if math.isnan(leaving):
+                leaving = _filter(window, model, own, own, np.int64(_NOWHERE), start, stop, start < 0)
+            log_odds[seat] = leaving + _filter(window, model, seat, own, seat, start, stop, start < 0)
+            best = max(best, log_odds[seat])
+    total = 0.0
+    for seat in range(len(log_odds)):
+        total += math.exp(model.sharpness * (log_odds[seat] - best)) if log_odds[seat] > best - 30 else 0.0
+        log_odds[seat] = total
+    chosen = 0
+    while log_odds[chosen] <= chance * total:
+        chosen += 1
+    if chosen != own:
+        move(window, model, own, chosen, start, stop)
 
 
 @compiled
-def _posterior(s0: float, s1: float, s2: float, prior: Prior) -> tuple[float, float, float, float]:
-    """(13)-(16), as mean, xi, eta, r."""
-    xi = max(prior.xi + s0, 1e-12)
-    mean = (prior.xi * prior.mean + s1) / xi
-    scatter = s2 + prior.xi * prior.mean * prior.mean - xi * mean * mean
-    return mean, xi, prior.eta + s0 / 2, prior.r + max(scatter, 0.0) / 2
+def move(window: Window, model: Model, giver: int, taker: int, start: int, stop: int) -> None:
+    """Give `taker` the observations that `giver` has from `start` to `stop`."""
+    observations, labels, posteriors, seats, _ = window
+    _filter(window, model, giver, giver, taker, start, stop, start >= 0)
+    _filter(window, model, taker, giver, taker, start, stop, start >= 0)
+    # Ids follow the observations: when two seats merge, the older id stays, and a later split brings back the other.
+    lost_id = 0
+    if seats[giver, NEWEST] == giver and not posteriors[giver, MASS]:
+        older, newer = min(seats[giver, ID], seats[taker, ID]), max(seats[giver, ID], seats[taker, ID])
+        seats[taker, ID], lost_id = (older, newer) if older else (newer, 0)
+    for n in range(start, stop):
+        row = n % CAPACITY
+        if labels[row] == giver:
+            labels[row] = taker
+            seats[giver, MEMBERS] -= 1
+            seats[taker, MEMBERS] += 1
+            if lost_id:
+                observations[row, LOST_ID] = lost_id
+            elif observations[row, LOST_ID] and not seats[taker, ID]:
+                seats[taker, ID] = found_id = int(observations[row, LOST_ID])
+                for other in range(CAPACITY):
+                    observations[other, LOST_ID] *= observations[other, LOST_ID] != found_id
+    if not seats[giver, MEMBERS]:
+        _drop_if_unknown(posteriors, seats, giver)
 
 
 @compiled
-def _refresh(table: np.ndarray, sums: np.ndarray, c: int, prior: Prior) -> None:
-    mean, xi, eta, r = _posterior(sums[c, _S0], sums[c, _S1], sums[c, _S2], prior)
-    _tabulate(table, c + 1, sums[c, _S0], mean, xi, eta, r)
-    sums[c, _MOVED] = 0
+def _filter(
+    window: Window, model: Model, seat: int, giver: int, taker: int, start: int, stop: int, keep: bool
+) -> float:
+    """By how much a seat's log evidence would change with that `move`. With `keep`, its posteriors are stored."""
+    observations, labels, posteriors, seats, counters = window
+    before, latest = posteriors[seats[seat, NEWEST], LOG_EVIDENCE], seat
+    for n in range(start - 1, counters[FIRST] - 1 if seats[seat, MEMBERS] else start, -1):
+        if labels[n % CAPACITY] == seat:
+            latest = MOST_SEATS + n % CAPACITY
+            break
+    for n in range(start, counters[END]):
+        row = n % CAPACITY
+        if (taker if n < stop and labels[row] == giver else labels[row]) == seat:
+            earlier, latest = latest, MOST_SEATS + row if keep else _SCRATCH
+            _update(posteriors, earlier, latest, observations, row, model)
+    if keep:
+        seats[seat, NEWEST] = latest
+    return posteriors[latest, LOG_EVIDENCE] - before
 
 
 @compiled
-def _tabulate(table: np.ndarray, column: int, weight: float, mean: float, xi: float, eta: float, r: float) -> None:
-    """Store (24) times (11), as height * (1 + sharpness * (x - centre)²) ** power."""
-    sharpness = xi / (2 * r * (xi + 1))
-    # Γ(η + ½) / Γ(η): two steps of Γ(x + 1) = x Γ(x), then the asymptotic series. Right to 3e-4.
-    y = eta + 1.75
-    ratio = eta * (eta + 1) * (y * y + 1 / 64) / ((eta + 0.5) * (eta + 1.5) * y * y)
-    density = ratio * math.sqrt(y * sharpness / math.pi) if xi > 0 else 1 / (3 * _TURN)  # flat, over three shifts
-    table[_CENTRE, column] = mean
-    table[_SHARPNESS, column] = sharpness
-    table[_POWER, column] = -(eta + 0.5)
-    table[_HEIGHT, column] = weight * density
+def point_of(posteriors: Doubles, row: int) -> tuple[float, float]:
+    """The posterior mean of where a seat's talker was last heard."""
+    walking = posteriors[row, WALKING]
+    return (
+        walking * posteriors[row, WALK_X] + (1 - walking) * posteriors[row, STILL_X],
+        walking * posteriors[row, WALK_Y] + (1 - walking) * posteriors[row, STILL_Y],
+    )
 
 
 @compiled
-def _draw(table: np.ndarray, columns: int, angle: np.float32, chance: float) -> int:
-    """Pick a column with the odds of (8), summing (10) over the nearest shift and its two neighbours."""
-    one, turn = np.float32(1), np.float32(_TURN)
-    total = np.float32(0)
-    for c in range((columns + _LANES - 1) // _LANES * _LANES):
-        x = angle - table[_CENTRE, c]
-        x -= turn * np.rint(x / turn)
-        sharpness, power = table[_SHARPNESS, c], table[_POWER, c]
-        odds = table[_HEIGHT, c] * (
-            exp2(power * log2(one + sharpness * x * x))
-            + exp2(power * log2(one + sharpness * (x - turn) * (x - turn)))
-            + exp2(power * log2(one + sharpness * (x + turn) * (x + turn)))
-        )
-        table[_ODDS, c] = odds
-        total += odds
-    # A branch at each column would be mispredicted. Old, heavy components come first, so one group is mostly enough.
-    left, passed, first = np.float32(chance) * total, 0, 0
-    while left >= 0 and first < columns:
-        for c in range(_GROUP):
-            left -= table[_ODDS, np.uint64(first + c)]
-            passed += left >= 0
-        first += _GROUP
-    return passed if passed < columns else 0
+def _update(posteriors: Doubles, source: int, target: int, observations: Doubles, row: int, model: Model) -> None:
+    """Write to `target` the posterior at `source` after one more observation, with the log of its predictive density.
+
+    This is an interacting multiple model filter. It stands where the paper has (11) and (13) to (16).
+    """
+    p, o = posteriors, observations
+    x, y, weight, noise = o[row, X], o[row, Y], o[row, WEIGHT], model.correlation * o[row, VARIANCE] + model.jitter**2
+    mass, walking, gap = p[source, MASS], p[source, WALKING], o[row, STEP] - p[source, LAST_STEP]
+    # A faint peak opens a seat for next to nothing, so that it needn't spoil another's.
+    log_evidence = p[source, LOG_EVIDENCE] - model.new_seat_cost * (1 / (1 + mass) - 1 / (1 + mass + weight))
+    p[target, CLEAR_MASS] = p[source, CLEAR_MASS] + weight**4
+    p[target, MASS], p[target, LAST_STEP] = mass + weight, o[row, STEP]
+    if not mass:
+        p[target, STILL_X] = p[target, WALK_X] = x
+        p[target, STILL_Y] = p[target, WALK_Y] = y
+        p[target, STILL_VARIANCE] = p[target, WALK_VARIANCE] = noise
+        p[target, SPEED_X] = p[target, SPEED_Y] = p[target, COVARIANCE] = p[target, RESTLESS] = 0
+        p[target, SPEED_VARIANCE], p[target, WALKING] = model.speed**2, model.start / (model.start + model.stop)
+        p[target, LOG_EVIDENCE] = log_evidence + math.log(o[row, NEW_ODDS] / model.volume)
+        return
+
+    # Predict. Each way of having got here has odds, and a Gaussian that is given as an offset from the observation.
+    pause, stride = (gap - 1) / (gap + 4), min(gap, 20.0)
+    talking_on, restless = 1 / (1 + ((gap - 1) / _WALK_PAUSE_STEPS) ** 4), p[source, RESTLESS]
+    stopped = 1 - (1 - model.stop) * talking_on
+    still_x, still_y = p[source, STILL_X] - x, p[source, STILL_Y] - y
+    still = p[source, STILL_VARIANCE] + model.sway**2 * stride + 2 * model.lean**2 * pause
+    still += model.shift**2 * gap**2 / (gap**2 + _LONG_SILENCE_STEPS**2)
+    # Whoever moves fast also changes pace fast.
+    push = (model.acceleration**2 + 0.06 * (p[source, SPEED_X] ** 2 + p[source, SPEED_Y] ** 2)) * stride
+    walk_x, walk_y = (
+        p[source, WALK_X] + stride * p[source, SPEED_X] - x,
+        p[source, WALK_Y] + stride * p[source, SPEED_Y] - y,
+    )
+    covariance = p[source, COVARIANCE] + stride * (p[source, SPEED_VARIANCE] + push / 2)
+    walk = p[source, WALK_VARIANCE] + stride * (p[source, COVARIANCE] + covariance - stride * push / 6)
+    start = still + model.speed**2
+    halt_x, halt_y = p[source, WALK_X] - x, p[source, WALK_Y] - y
+    halt = p[source, WALK_VARIANCE] + min(gap, 5.0) ** 2 * (p[source, SPEED_X] ** 2 + p[source, SPEED_Y] ** 2)
+    still_away = still_x**2 + still_y**2
+    stayed = (1 - walking) * _normal(still_away, still + noise, model)
+    strayed = (1 - walking) * model.outlier * _normal(still_away, still + 9 * noise, model) + 1e-30
+    started = (1 - walking) * (model.start + model.restart * restless**2) * _normal(
+        still_away, start + noise, model
+    ) + 1e-40
+    halted = walking * stopped * _normal(halt_x**2 + halt_y**2, halt + noise, model)
+    walked = walking * (1 - stopped) * _normal(walk_x**2 + walk_y**2, walk + noise, model)
+    last_x, last_y = walking * halt_x + (1 - walking) * still_x, walking * halt_y + (1 - walking) * still_y
+    jumped = model.jump * restless**3 * talking_on * _normal(last_x**2 + last_y**2, _STRIDE**2 + noise, model)
+    dashed = model.dash * talking_on * _normal(last_x**2 + last_y**2, _STRIDE**2 + noise, model)
+    sitting, moving = stayed + strayed + halted, started + walked + jumped + dashed
+
+    # Correct each by Kalman's rule, where `keep` is 1 less its gain, and collapse them to one Gaussian for each mode.
+    mean_x = mean_y = square = 0.0
+    for odds, off_x, off_y, variance, error in (
+        (stayed, still_x, still_y, still, noise),
+        (strayed, still_x, still_y, still, 9 * noise),
+        (halted, halt_x, halt_y, halt, noise),
+    ):
+        share, keep = odds / sitting, error / (variance + error)
+        mean_x, mean_y = mean_x + share * keep * off_x, mean_y + share * keep * off_y
+        square += share * keep * (variance + keep * (off_x**2 + off_y**2) / model.dimensions)
+    p[target, STILL_X], p[target, STILL_Y] = x + mean_x, y + mean_y
+    p[target, STILL_VARIANCE] = square - (mean_x**2 + mean_y**2) / model.dimensions
+    at_x = at_y = speed_x = speed_y = at_variance = both = speed_variance = 0.0
+    for odds, off_x, off_y, old_x, old_y, variance, shared, unsure in (
+        (started, still_x, still_y, 0.0, 0.0, start, model.speed**2, model.speed**2),
+        (dashed, last_x, last_y, 0.0, 0.0, _STRIDE**2, 0.6 * _STRIDE**2, 0.4 * _STRIDE**2),
+        (jumped, last_x, last_y, 0.0, 0.0, _STRIDE**2, 0.0, model.speed**2),
+        (
+            walked,
+            walk_x,
+            walk_y,
+            p[source, SPEED_X],
+            p[source, SPEED_Y],
+            walk,
+            covariance,
+            p[source, SPEED_VARIANCE] + push,
+        ),
+    ):
+        share, keep, gain = odds / moving, noise / (variance + noise), shared / (variance + noise)
+        at_x, at_y = at_x + share * keep * off_x, at_y + share * keep * off_y
+        speed_x, speed_y = speed_x + share * (old_x - gain * off_x), speed_y + share * (old_y - gain * off_y)
+        at_variance, both = at_variance + share * keep * variance, both + share * keep * shared
+        speed_variance += share * (unsure - gain * shared)
+    p[target, WALK_X], p[target, WALK_Y], p[target, SPEED_X], p[target, SPEED_Y] = x + at_x, y + at_y, speed_x, speed_y
+    p[target, WALK_VARIANCE], p[target, COVARIANCE], p[target, SPEED_VARIANCE] = at_variance, both, speed_variance
+    p[target, WALKING] = moving / (sitting + moving)
+    p[target, RESTLESS] = restless + _RESTLESS_RATE * weight * (p[target, WALKING] - restless)
+
+    # The restaurant process, (7): a seat that has spoken much, or lately, is likelier to speak now.
+    speaks = model.carry_on if gap == 1 else model.resume / gap**2 + model.take_turn * mass / (mass + 5)
+    p[target, LOG_EVIDENCE] = log_evidence + math.log(speaks * (sitting + moving))
 
 
 @compiled
-def _living(sums: np.ndarray, used: int, labels: np.ndarray, prior: Prior) -> np.ndarray:
-    """The components that have members, with `labels` renumbered to match."""
-    components = np.zeros((used, 5), np.float64)
-    count = 0
-    for c in range(used):
-        if sums[c, _MEMBERS] > 0:
-            mean, xi, eta, r = _posterior(sums[c, _S0], sums[c, _S1], sums[c, _S2], prior)
-            components[count, WEIGHT] = sums[c, _S0]
-            components[count, MEAN] = mean
-            components[count, XI] = xi
-            components[count, ETA] = eta
-            components[count, R] = r
-            sums[c, _MEMBERS] = count  # the sums are spent, so this column can hold the new number
-            count += 1
-    for i in range(len(labels)):
-        if labels[i] != NEW:
-            labels[i] = int(sums[labels[i], _MEMBERS])
-    return components[:count]
+def _normal(squared_distance: float, variance: float, model: Model) -> float:
+    spread = 2 * np.pi * variance
+    height = 1 / spread if model.dimensions > 1 else 1 / math.sqrt(spread)
+    return height * math.exp(-squared_distance / (2 * variance)) if squared_distance < 80 * variance else 0.0

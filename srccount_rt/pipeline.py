@@ -19,8 +19,8 @@ from srccount_rt.messages import ArrayPlace, Estimate, Message, Source, Status
 from srccount_rt.paper.counter import PaperCounter
 from srccount_rt.stamping import Condition, Count, Stamper
 from srccount_rt.track.counter import Counter, Tracking
-from srccount_rt.track.placing import in_room
 from srccount_rt.track.room import RoomCounter
+from srccount_rt.track.room_frame import in_room
 from srccount_rt.track.zones import with_zones
 
 LEAST_STEP_S = 0.001
@@ -41,7 +41,15 @@ class Stages:
     """The signal path: blocks of samples in, a result for each step out. Its time is a count of samples."""
 
     def __init__(
-        self, array: Array, rate_hz: int, channels: int, config: Config, *, seed: int = 0, first_id: int = 1
+        self,
+        array: Array,
+        rate_hz: int,
+        channels: int,
+        config: Config,
+        *,
+        seed: int = 0,
+        first_id: int = 1,
+        counter: Counter | None = None,
     ) -> None:
         self.array, self.rate_hz, self.channels = array, checked_rate(rate_hz), channels
         self.frames = 0  # pushed or skipped
@@ -52,7 +60,7 @@ class Stages:
                 'Use `from_deg` and `to_deg`, or an array file with `at` and `mount = "ceiling"`.'
             )
         self._intake, self._frontend = Intake(self.rate_hz, channels), Frontend(array, channels, self.rate_hz)
-        self._counter = _COUNTERS[config.mode](array, seed, first_id)
+        self._counter = counter or _COUNTERS[config.mode](array, seed, first_id)
         self._usable: np.ndarray | None = None
         self._window_steps = 0
 
@@ -137,7 +145,7 @@ class Pipeline:
     The results don't depend on how the stream is cut into blocks, use no later audio, and repeat for a `seed`.
     There is no clock: a message's `time` is `start_time` plus the seconds of audio so far.
     Talkers are counted every 0.1 s; an estimate, due every `step_s`, gives the newest count.
-    Without `channels`, the first block says how many there are.
+    Without `channels`, the first block says how many there are. A `counter` takes the place of the mode's.
     """
 
     def __init__(
@@ -152,11 +160,13 @@ class Pipeline:
         room: str = "room",
         start_time: float = 0.0,
         seed: int = 0,
+        counter: Counter | None = None,
     ) -> None:
         self._config, self._seed = Config(room=room, mode=mode, zones=tuple(zones)), seed  # which checks them
         if not LEAST_STEP_S <= step_s < math.inf:
             raise InputError(f"the step is {step_s} s. Give {LEAST_STEP_S} s or more.")
         self.array, self.rate_hz = load_array(array), checked_rate(rate_hz)
+        self._counter = counter
         self._stamper, self._start_time = Stamper(self._config), start_time
         self._step_frames = min(step_s, 1e9) * self.rate_hz
         self._dropped_frames, self._estimates, self._last_estimate_frame = 0, 0, -1
@@ -216,7 +226,7 @@ class Pipeline:
             self._count = Count(self.stream_time)
 
     def _open(self, channels: int) -> Stages:
-        return Stages(self.array, self.rate_hz, channels, self._config, seed=self._seed)
+        return Stages(self.array, self.rate_hz, channels, self._config, seed=self._seed, counter=self._counter)
 
     def _take_channels(self, channels: int) -> None:
         if self._channels_are_known:

@@ -7,6 +7,7 @@ import sys
 import time
 from functools import cache
 
+import numpy as np
 import soundfile
 
 from srccount_rt.arrays.angles import turn_deg
@@ -69,3 +70,9 @@ def wait_until(condition, timeout=60):
         assert time.monotonic() < deadline, f"still not true after {timeout} s"
         time.sleep(0.05)
     return value
+
+
+def scaled(measured, scaling):
+    """A model's input, from what a reference measures."""
+    value = np.log(np.abs(measured) + scaling.floor) if scaling.floor else np.asarray(measured, float)
+    return np.clip(scaling.scale * value + scaling.offset, -5, 5)

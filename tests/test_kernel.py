@@ -1,5 +1,6 @@
-"""The sampler, against a slow version that follows the paper's equations one by one."""
+"""Room mode's sampler, on observations that are drawn here."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,134 +9,134 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from srccount_rt import kernel
-from srccount_rt._util import quickmath
-from srccount_rt.kernel import ETA, MEAN, NEW, WEIGHT, Prior, R
+from srccount_rt._util.quickmath import random_state
+from srccount_rt.arrays.angles import turn_deg
+from srccount_rt.track.space import DISC, RING
+from srccount_rt.track.tracker import MODELS
 
-TURN = 2 * math.pi
-PAPER_PRIOR = Prior(xi=5e-3, eta=5e-3, mean=0.3, r=5e-3 * 2.0)
-INFORMED_PRIOR = Prior(xi=0.0, eta=20.0, mean=0.0, r=20 * 0.05**2)
-
-
-def student_t(x, mean, xi, eta, r):
-    """(11)."""
-    scale = math.sqrt(xi / (2 * math.pi * r * (xi + 1))) * math.exp(math.lgamma(eta + 0.5) - math.lgamma(eta))
-    return scale * (1 + xi * (x - mean) ** 2 / (2 * r * (xi + 1))) ** -(eta + 0.5)
+COLUMNS = kernel.NEW_ODDS + 1
 
 
-def posterior(angles, weights, prior):
-    """(13)-(16), with the weighted sums of (21)-(23)."""
-    s0, s1, s2 = (float(np.sum(weights * angles**power)) for power in range(3))
-    xi = prior.xi + s0
-    mean = (prior.xi * prior.mean + s1) / xi
-    return mean, xi, prior.eta + s0 / 2, prior.r + (s2 + prior.xi * prior.mean**2 - xi * mean**2) / 2
+def observations(azimuths_deg, spread_deg=1.0, weight=0.97):
+    rows = [
+        [math.cos(at), math.sin(at), math.radians(spread_deg) ** 2, weight, 0, 0, 0] for at in np.radians(azimuths_deg)
+    ]
+    return np.reshape(rows, (-1, COLUMNS))
 
 
-def literal_sweep(angles, weights, labels, order, prior, gamma, state):
-    """Keeps no sums: every density is worked out from the members, in double precision."""
-    for n in order:
-        labels[n] = NEW
-        choices = []
-        for label in [NEW, *sorted(set(labels) - {NEW})]:
-            own = (labels == label) & (label != NEW)
-            if label == NEW and prior.xi == 0:
-                choices.append((label, angles[n], gamma / TURN))
-                continue
-            shape = posterior(angles[own], weights[own], prior)
-            shifted = max((angles[n] + TURN * k for k in range(-3, 4)), key=lambda x: -abs(x - shape[0]))  # (12)
-            density = sum(student_t(shifted + TURN * k, *shape) for k in (-1, 0, 1))  # (10)
-            choices.append((label, shifted, (weights[own].sum() or gamma) * density))  # (8), (24)
-        odds = np.cumsum([choice[2] for choice in choices])
-        label, angles[n], _ = choices[np.searchsorted(odds, kernel.uniform(state) * odds[-1])]
-        labels[n] = min(set(range(len(labels))) - set(labels)) if label == NEW else label
-    labels[:] = np.unique(labels, return_inverse=True)[1]
+def run(steps_deg, spread_deg=1.0, seed=0):
+    """The window after a step with peaks around each list of azimuths, and the seats of each step's peaks."""
+    window, state, random, seats = kernel.empty_window(COLUMNS), random_state(seed), np.random.default_rng(seed), []
+    for azimuths_deg in steps_deg:
+        kernel.advance(window, 1)
+        added = kernel.observe(window, MODELS[RING], observations(random.normal(azimuths_deg, spread_deg), spread_deg))
+        kernel.sweep(window, MODELS[RING], added, state)
+        seats.append(window.labels[(window.counters[kernel.END] - added + np.arange(added)) % kernel.CAPACITY].tolist())
+    return window, seats
 
 
-def clusters(random, means, each, sigma=0.05):
-    angles = np.repeat(means, each) + random.normal(0, sigma, each * len(means))
-    return (angles + math.pi) % TURN - math.pi
+def azimuths_of(window, least_members=5):
+    rows = window.seats[window.seats[:, kernel.MEMBERS] >= least_members, kernel.NEWEST]
+    return sorted(math.degrees(math.atan2(*kernel.point_of(window.posteriors, row)[::-1])) % 360 for row in rows)
 
 
-def run(angles, weights, labels, prior, gamma, sweeps, seed=0):
-    state, order = kernel.random_state(seed), np.arange(len(labels))
-    return [kernel.sweep(angles, weights, labels, order, prior, gamma, state) for _ in range(sweeps)][-1]
+def log_evidence(window, model, labels):
+    """Of a labelling of a young window, worked out afresh, one seat at a time."""
+    total = 0.0
+    for seat in set(labels):
+        posterior = np.zeros((1, kernel.LOG_EVIDENCE + 1))
+        for row in np.flatnonzero(np.array(labels) == seat):
+            kernel._update(posterior, 0, 0, window.observations, row, model)
+        total += posterior[0, kernel.LOG_EVIDENCE]
+    return total
 
 
-def heavy_means(components, least_weight=10):
-    return sorted(components[components[:, WEIGHT] > least_weight, MEAN] % TURN)
+def partition(labels):
+    return tuple(list(labels).index(label) for label in labels)
 
 
-@pytest.mark.parametrize(("prior", "gamma"), [(PAPER_PRIOR, 100.0), (PAPER_PRIOR, 1.0), (INFORMED_PRIOR, 0.3)])
-@pytest.mark.parametrize("seed", range(3))
-def test_makes_the_same_draws_as_the_literal_sampler(prior, gamma, seed):
-    random = np.random.default_rng(seed)
-    angles, weights = clusters(random, [0.5, 2.0, math.pi], 14), random.uniform(0.5, 2, 42)
-    labels, state = np.full(42, NEW), kernel.random_state(seed)
-    slow_angles, slow_labels, slow_state = angles.copy(), labels.copy(), state.copy()
-    for _ in range(4):
-        order = random.permutation(42)
-        components = kernel.sweep(angles, weights, labels, order, prior, gamma, state)
-        literal_sweep(slow_angles, weights, slow_labels, order, prior, gamma, slow_state)
-        assert labels.tolist() == slow_labels.tolist()
-        assert angles == pytest.approx(slow_angles)
-    for label, component in enumerate(components):
-        own = labels == label
-        assert component == pytest.approx([weights[own].sum(), *posterior(angles[own], weights[own], prior)])
+def test_its_draws_follow_the_posterior_over_all_partitions():
+    model, window = MODELS[RING]._replace(sharpness=1.0, concentration=0.1), kernel.empty_window(COLUMNS)
+    for azimuth_deg in (0, 3, 12, 15):
+        kernel.advance(window, 2)
+        kernel.observe(window, model, observations([azimuth_deg], 2, 0.6))
+    partitions = sorted({partition(labels) for labels in itertools.product(range(4), repeat=4)})
+    odds = np.exp([log_evidence(window, model, labels) for labels in partitions])
+    random, visits = np.random.default_rng(0), dict.fromkeys(partitions, 0)
+    for anchor, (before, after) in zip(
+        random.integers(4, size=20_000), random.integers(6, size=(20_000, 2)), strict=True
+    ):
+        kernel.resample(window, model, anchor, 2 * anchor + 2 - before, 2 * anchor + 2 + after, random.random())
+        visits[partition(window.labels[:4])] += 1 / 20_000
+    assert max(visits.values()) < 0.8
+    assert list(visits.values()) == pytest.approx(odds / odds.sum(), abs=0.02)
 
 
-def test_light_observations_are_drawn_almost_as_by_the_literal_sampler():
-    """Here densities are refreshed lazily, so the two may part ways on a close call."""
+def test_a_seat_that_never_moves_has_the_evidence_and_the_mean_of_a_gaussian():
+    still = dict.fromkeys(("outlier", "sway", "lean", "shift", "start", "dash", "jump", "restart", "jitter", "new_seat_cost"), 0.0)
+    model, window = MODELS[DISC]._replace(**still, correlation=1.0, carry_on=1.0), kernel.empty_window(COLUMNS)
     random = np.random.default_rng(0)
-    angles, weights = clusters(random, [0.0, 0.8], 400, sigma=0.3), random.exponential(0.3, 800)
-    labels, order = np.repeat([0, 1], 400), random.permutation(800)
-    slow_angles, slow_labels = angles.copy(), labels.copy()
-    kernel.sweep(angles, weights, labels, order, PAPER_PRIOR, 1e-3, kernel.random_state(1))
-    literal_sweep(slow_angles, weights, slow_labels, order, PAPER_PRIOR, 1e-3, kernel.random_state(1))
-    assert np.mean(labels == slow_labels) > 0.99
-    assert np.mean(labels != np.repeat([0, 1], 400)) > 0.05
+    variances = random.uniform(0.01, 0.04, 8) ** 2
+    points = 0.3 + np.sqrt(variances)[:, None] * random.normal(size=(8, 2))
+    for point, variance in zip(points, variances, strict=True):
+        kernel.advance(window, 1)
+        kernel.observe(window, model, np.array([[*point, variance, 1, 0, 0, 0]]))
+    mean = points.T @ (1 / variances) / (1 / variances).sum()
+    # The mean is integrated out against a flat prior, in each of two dimensions.
+    expected = -np.log(2 * np.pi * variances).sum() + np.log(2 * np.pi / (1 / variances).sum())
+    expected -= (((points - mean) ** 2).sum(1) / variances).sum() / 2
+    expected += math.log(window.observations[0, kernel.NEW_ODDS] / model.volume)
+    assert log_evidence(window, model, [0] * 8) == pytest.approx(expected)
 
 
-def test_a_cluster_across_the_seam_is_one_component():
-    angles = clusters(np.random.default_rng(0), [math.pi], 100)
-    components = run(angles, np.ones(100), np.full(100, NEW), INFORMED_PRIOR, 0.01, 30)
-    heaviest = components[components[:, WEIGHT].argmax()]
-    assert heaviest[WEIGHT] > 90
-    assert heaviest[MEAN] % TURN == pytest.approx(math.pi, abs=0.02)
-    assert math.sqrt(heaviest[R] / heaviest[ETA]) == pytest.approx(0.05, rel=0.2)
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("spread_deg", "talkers"), [(0.7, 2), (7, 1)])
+def test_precision_decides_whether_neighbours_are_told_apart(spread_deg, talkers, seed):
+    window, _ = run(([[355]] * 12 + [[]] * 2 + [[5]] * 12 + [[]] * 2) * 2, spread_deg, seed)
+    assert len(azimuths_of(window)) == talkers
 
 
-def test_the_number_of_components_has_no_cap():
-    angles = np.linspace(-3, 3, 2000)
-    assert len(run(angles, np.ones(2000), np.full(2000, NEW), INFORMED_PRIOR, 1e12, 1)) == 2000
+@pytest.mark.parametrize("steps_as_one", [1, 3, 8])
+def test_neighbours_who_first_showed_as_one_come_apart(steps_as_one):
+    window, _ = run([[100]] * steps_as_one + [[87.5, 112.5]] * 30)
+    assert azimuths_of(window, 12) == pytest.approx([87.5, 112.5], abs=2)
 
 
-def test_a_warm_start_gives_birth_and_lets_die():
-    random = np.random.default_rng(0)
-    angles, labels = clusters(random, [1.0], 60), np.full(60, NEW)
-    assert heavy_means(run(angles, np.ones(60), labels, INFORMED_PRIOR, 0.01, 3)) == pytest.approx([1], abs=0.05)
-    angles, labels = np.append(angles, clusters(random, [4.0], 60)), np.append(labels, np.full(60, NEW))
-    assert heavy_means(run(angles, np.ones(120), labels, INFORMED_PRIOR, 0.01, 3)) == pytest.approx([1, 4], abs=0.05)
-    components = run(angles[60:], np.ones(60), labels[60:], INFORMED_PRIOR, 0.01, 1)
-    assert heavy_means(components, 0) == pytest.approx([4], abs=0.05)
+@pytest.mark.parametrize("speed_deg_s", [-25, 5, 15, 45])
+def test_a_walker_leaves_no_trail(speed_deg_s):
+    path_deg = 340 + speed_deg_s * np.arange(-10, 60).clip(0) / 10
+    (azimuth_deg,) = azimuths_of(run(path_deg[:, None])[0], 2)
+    assert abs(turn_deg(azimuth_deg, path_deg[-1])) < 3
 
 
-@given(st.lists(st.tuples(st.floats(-10, 10), st.floats(1e-9, 1e3), st.integers(NEW, 40)), max_size=40), st.data())
-def test_components_always_account_for_the_labels(rows, data):
-    angles, weights, labels = np.reshape(rows, (-1, 3)).T.copy()
-    labels, before = labels.astype(np.int64), angles.copy()
-    order = np.array(data.draw(st.lists(st.integers(0, len(rows) - 1))) if rows else [], np.int64)
-    prior = data.draw(st.sampled_from([PAPER_PRIOR, INFORMED_PRIOR]))
-    components = kernel.sweep(angles, weights, labels, order, prior, 1.0, kernel.random_state(0))
-    assert np.isfinite(components).all()
-    assert NEW not in labels[order]
-    assert set(labels) - {NEW} == set(range(len(components)))
-    assert components[:, WEIGHT] == pytest.approx(
-        [weights[labels == c].sum() for c in range(len(components))], abs=1e-6
-    )
-    assert np.exp(1j * angles) == pytest.approx(np.exp(1j * before))
+def test_a_seat_outlives_minutes_of_silence_and_a_walker_who_passes_it():
+    _, seats = run([[0]] * 40 + [[]] * 3000 + [[at] for at in np.arange(-60, 60, 1.5)] + [[]] * 60 + [[1]] * 5)
+    assert seats[-1] == seats[39] and seats[39] not in seats[40:-5]
 
 
-@given(st.floats(-60, 60, width=32))
-def test_quick_power_and_logarithm_are_accurate(x):
-    power = np.float32(2.0**x)
-    assert quickmath.exp2(np.float32(x)) == pytest.approx(2.0**x, rel=1e-5, abs=0)
-    assert quickmath.log2(power) == pytest.approx(math.log2(power), rel=2e-6)
+def test_a_known_seat_outlasts_any_number_of_faint_ones():
+    window, seats = run([[10]] * 20)
+    for step in range(200):
+        kernel.advance(window, 1)
+        kernel.observe(window, MODELS[RING], observations(np.linspace(90, 270, 2) + step, weight=0.2))
+    assert azimuths_of(window, 0) and window.posteriors[seats[-1][0], kernel.CLEAR_MASS] > 10
+
+
+PEAKS = st.tuples(st.floats(-1, 1), st.floats(-1, 1), st.floats(1e-6, 0.1), st.floats(0.01, 1))
+
+
+@given(st.lists(st.tuples(st.sampled_from([1, 1, 1, 7, 60, 10**7]), st.lists(PEAKS, max_size=10)), max_size=60))
+def test_the_seats_always_account_for_the_window(steps):
+    window, state = kernel.empty_window(COLUMNS), random_state(0)
+    for gap, peaks in steps:
+        kernel.advance(window, gap)
+        new = np.reshape([(*peak, 0, 0, 0) for peak in peaks], (-1, COLUMNS)).astype(float)
+        kernel.sweep(window, MODELS[DISC], kernel.observe(window, MODELS[DISC], new), state)
+    rows = np.arange(*window.counters[[kernel.FIRST, kernel.END]]) % kernel.CAPACITY
+    labels = window.labels[rows]
+    assert np.isfinite(window.posteriors).all()
+    assert window.seats[:, kernel.MEMBERS].tolist() == np.bincount(labels, minlength=kernel.MOST_SEATS).tolist()
+    assert len(set(zip(labels, window.observations[rows, kernel.STEP], strict=True))) == len(
+        rows
+    )  # none is in two places
+    assert all(window.seats[seat, kernel.NEWEST] == kernel.MOST_SEATS + rows[labels == seat][-1] for seat in labels)

@@ -1,78 +1,168 @@
 """Rebuild the weights of room mode. It saves as it goes; run it again to resume. docs/model.md explains.
 
-python -m tools.train --speech FOLDER --noise FOLDER --work FOLDER
+python -m tools.train --speech FOLDER --noise FOLDER --work FOLDER [ring] [disc] [tracker]
 """
 
 import functools
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
-import numpy as np
-from rich.console import Console
-from rich.progress import track
 
-from srccount_rt.localize.network import WEIGHTS_FILE
+import srccount_rt
+from srccount_rt import kernel
+from srccount_rt.cli import THREAD_POOLS
+from srccount_rt.localize import features, network
+from srccount_rt.localize.cells import DISC, RING, Cells
+from srccount_rt.localize.weights import load_weights, pack, save_weights
+from srccount_rt.track import features as track_features
+from srccount_rt.track import peaks
+from tools.data.manifest import differences
+from tools.evaluation import rival
 from tools.training import debian_sounds
-from tools.training.examples import read_shards, write_shard
-from tools.training.scenes import Library, hard_plan, table_plan, tidy_plan, worn_plan
+from tools.training.examples import SHARD_SCENES, Heard, Planner, example_of, heard_of, read_shards, write_shard
+from tools.training.plans import (
+    ceiling_plan,
+    classroom_plan,
+    hard_plan,
+    meeting_plan,
+    sudden_plan,
+    tidy_plan,
+    worn_plan,
+)
+from tools.training.scenes import Library, Take
 
-# Shards of a hundred scenes, and what is in them. The judge's are kept from the network.
-SHARDS = [tidy_plan] * 80 + [worn_plan] * 130 + [tidy_plan] * 15 + [hard_plan] * 110 + [table_plan] * 28
-JUDGE_SHARDS = [*range(190, 225), *range(315, 335), *range(355, 363)]
-STAGES = [  # shards, updates, learning rate
-    ([*range(190)], 24_000, 0.004),
-    ([*range(190), *range(225, 315)], 24_000, 0.002),
-    ([*range(0, 190, 2), *range(225, 275), *range(335, 355)], 4000, 0.0006),
-]
+# How many shards of each kind of scene each part learns from. No two parts share a scene.
+SHARDS: dict[str, dict[Planner, int]] = {
+    "ring": {tidy_plan: 150, worn_plan: 230, hard_plan: 180, meeting_plan: 20, sudden_plan: 20},
+    "disc": {ceiling_plan: 70, classroom_plan: 4},
+    "tracker": {
+        tidy_plan: 18,
+        worn_plan: 28,
+        hard_plan: 26,
+        meeting_plan: 24,
+        ceiling_plan: 12,
+        classroom_plan: 6,
+        sudden_plan: 14,
+    },
+}
+UPDATES = {"ring": 50_000, "disc": 7000, "peaks": 3000, "classifier": 8000}
+LEARNING_RATE = 0.004
 
+PACKAGE = Path(srccount_rt.__file__).parent
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
+@dataclass(frozen=True)
+class Run:
+    library: Library
+    work: Path
+    out: Path
+    thin: int
+    seed: int
+    sounds: str
+
+    def shards(self, part: str, digest: Callable[[Take], Any]) -> list[Path]:
+        """Simulate a part's scenes on every core. The first shards are of every kind."""
+        jobs = {
+            self.work / part / f"{planner.__name__}-{shard}.pickle": (shard, planner, [list(SHARDS).index(part), kind])
+            for kind, (planner, shards) in enumerate(SHARDS[part].items())
+            for shard in range(0, shards, self.thin)
+        }
+        (self.work / part).mkdir(exist_ok=True)
+        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+            for future in [
+                pool.submit(write_shard, file, planner, self.library, [self.seed, *place, shard], digest)
+                for file, (shard, planner, place) in jobs.items()
+            ]:
+                future.result()
+        return sorted(jobs, key=lambda file: jobs[file][0])
+
+    def made(self, shards: list[Path], **more: object) -> dict[str, object]:
+        return {
+            "by": "tools/train.py",
+            "sounds": self.sounds,
+            "seed": self.seed,
+            "scenes": len(shards) * SHARD_SCENES,
+            **more,
+        }
+
+    def network_file(self, cells: Cells) -> Path:
+        return self.out / "localize" / f"{network.name_of(cells)}.npz"
+
+    def train_network(self, cells: Cells) -> None:
+        from tools.training.fit import fit_network, new_network
+        from tools.training.model import tensors_of
+
+        name, model = network.name_of(cells), new_network(cells, self.seed)
+        if not cells.is_ring:  # what makes a patch a voice is the same from above
+            model.start_from(self.network_file(RING), ("patch1", "patch2", "votes"))
+        shards, updates = self.shards(name, example_of), UPDATES[name] // self.thin
+        fit_network(model, read_shards(shards), updates, LEARNING_RATE, self.seed, self.work / f"{name}.pt")
+        save_weights(
+            self.network_file(cells), tensors_of(model.layers), features.TABLE, self.made(shards, updates=updates)
+        )
+
+    def train_tracker(self) -> None:
+        from tools.training.tracking import fit_classifier, fit_peaks, peak_rows, track_rows
+
+        networks = {
+            network.name_of(cells): load_weights(self.network_file(cells), features.TABLE, network.shapes_for(cells))
+            for cells in (RING, DISC)
+        }
+        shards = self.shards("tracker", functools.partial(heard_of, networks))
+
+        def scenes(files: list[Path]) -> Iterator[Heard]:
+            return (scene for file in files for scene in read_shards([file]))
+
+        few, updates = shards[: len(shards) // 2 + 1], UPDATES["peaks"] // self.thin
+        tensors = fit_peaks(map(peak_rows, scenes(few)), updates, self.seed)
+        save_weights(self.out / "track/peaks.npz", tensors, peaks.TABLE, self.made(few, updates=updates))
+        peak_weights, updates = pack(tensors, peaks.SHAPES), UPDATES["classifier"] // self.thin
+        rival_file = rival.WEIGHTS_FILE if self.out == PACKAGE else self.out / "rival.npz"
+        for file, sweep in ((self.out / "track/classifier.npz", kernel.sweep), (rival_file, rival.sweep)):
+            tensors = fit_classifier(
+                (track_rows(scene, peak_weights, sweep) for scene in scenes(shards)), updates, self.seed
+            )
+            save_weights(file, tensors, track_features.TABLE, self.made(shards, updates=updates))
+
+
 @click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(SHARDS)))
 @click.option("--speech", type=FOLDER, required=True, help="Recordings of one voice each.")
 @click.option("--noise", type=FOLDER, required=True, help="Recordings without speech.")
-@click.option("--work", type=click.Path(file_okay=False, path_type=Path), required=True, help="Takes 17 GB.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=WEIGHTS_FILE, help="[the package's]")
+@click.option("--work", type=click.Path(file_okay=False, path_type=Path), required=True, help="Takes 18 GB.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=PACKAGE, help="[the package]")
 @click.option("--debian/--no-debian", default=True, help="Add sounds from Debian's packages.  [default: yes]")
 @click.option("--thin", type=click.IntRange(1, 60), default=1, help="For a trial: use every n-th shard and update.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-def main(speech: Path, noise: Path, work: Path, out: Path, debian: bool, thin: int, seed: int) -> None:
+def main(
+    parts: list[str], speech: Path, noise: Path, work: Path, out: Path, debian: bool, thin: int, seed: int
+) -> None:
+    os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))  # for the workers: there is one for each core
     recipe, record = f"{speech.resolve()} {noise.resolve()} {debian} {thin} {seed}", work / "recipe.txt"
     if record.exists() and record.read_text() != recipe:
         raise click.UsageError(f"{work} holds a run with other options. Repeat those, or give another --work.")
-    scenes = work / "scenes"
-    scenes.mkdir(parents=True, exist_ok=True)
+    for folder in (work, out / "localize", out / "track"):
+        folder.mkdir(parents=True, exist_ok=True)
     record.write_text(recipe)
-
     library = Library([speech], [noise])
     if debian:
         debian_sounds.collect(sounds := work / "sounds")
         library = Library([speech, speech, sounds / "speech"], [noise, *sorted((sounds / "noise").iterdir())])
-    shards = sorted({*JUDGE_SHARDS[::thin], *(shard for chosen, _, _ in STAGES for shard in chosen[::thin])})
-    with ProcessPoolExecutor() as pool:
-        written = pool.map(functools.partial(write_shard, scenes, library, seed), shards, [SHARDS[n] for n in shards])
-        list(track(written, "Simulating", len(shards), console=Console(stderr=True)))
-
-    # PyTorch starts threads, so it is loaded only when the forking is done.
-    from tools.training.classifier import fit_judge, judged_rows
-    from tools.training.fit import fit_network, new_network
-    from tools.training.model import flattened
-
-    model = new_network(seed)
-    for stage, (chosen, updates, rate) in enumerate(STAGES):
-        fit_network(
-            model,
-            list(read_shards(scenes, chosen[::thin])),
-            updates // thin,
-            rate,
-            seed + stage,
-            work / f"stage-{stage}.pt",
-        )
-    network = flattened(model.layers)
-    judge = fit_judge(judged_rows(read_shards(scenes, JUDGE_SHARDS[::thin]), network), seed)
-    np.savez(out, network=network, judge=judge)
-    click.echo(f"Wrote {out}")
+    notes = [differences(speech, "speech"), differences(noise, "noise"), "no Debian sounds" * (not debian)]
+    run = Run(library, work, out, thin, seed, "; ".join(["tools/data/training_sounds.toml", *filter(None, notes)]))
+    click.echo(f"Sounds: {run.sounds}")
+    for cells in (RING, DISC):
+        if network.name_of(cells) in (parts or SHARDS):
+            run.train_network(cells)
+    if "tracker" in (parts or SHARDS):
+        run.train_tracker()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Single-precision elementary functions for compiled loops.
+"""Single-precision elementary functions, and random numbers, for compiled loops.
 
 Calls to the C library keep a loop from being vectorised; these are plain arithmetic, which does not.
 """
@@ -59,3 +59,15 @@ def arctan2(y: np.float32, x: np.float32) -> np.float32:
     angle = PI / F(2) - angle if abs(y) > abs(x) else angle
     angle = PI - angle if x < 0 else angle
     return -angle if y < 0 else angle
+
+
+def random_state(seed: int) -> np.ndarray:
+    """The state that `uniform` advances."""
+    return np.array([seed % 2**64], np.uint64)
+
+
+@compiled
+def uniform(state: np.ndarray) -> float:
+    """The next number in [0, 1): the top bits of a 64-bit linear congruential generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64(state[0] >> np.uint64(11)) * 2.0**-53

@@ -6,7 +6,8 @@ from numpy import float32
 from srccount_rt._util.jit import compiled
 from srccount_rt._util.quickmath import PI, arctan2
 from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S
-from srccount_rt.localize.steering import BAND_HZ, BANDS, Floats, Steering
+from srccount_rt.localize.steering import BAND_HZ, BANDS, Steering
+from srccount_rt.localize.weights import Floats
 
 X, Y, Z, REACH, MISFIT, SUPPORT = range(6)  # the rows of a frame's directions
 ROWS = 6

@@ -1,7 +1,4 @@
-"""From STFT frames to the patches worth a vote, each with an azimuth and features. Training uses this code too.
-
-No feature depends on the recording level, or on which way the array is turned.
-"""
+"""From STFT frames to the patches worth a vote, each with a direction and features. Training uses this code too."""
 
 from typing import NamedTuple
 
@@ -9,24 +6,18 @@ import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
+from srccount_rt._util.feature_table import rescale
 from srccount_rt._util.jit import compiled
-from srccount_rt._util.quickmath import arctan2, exp, log
+from srccount_rt._util.quickmath import exp, log
 from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S, Array
 from srccount_rt.frontend.grid import MOST_STEP_FRAMES
 from srccount_rt.localize import directions as where
 from srccount_rt.localize import spectrum as what
-from srccount_rt.localize.spectrum import (
-    HISTORY_FRAMES,
-    SETTLING_FRAMES,
-    measure_frames,
-    spectrum_memory,
-)
-from srccount_rt.localize.steering import BAND_BINS, BAND_HZ, BANDS, FIRST_BIN, Floats, steering_for
+from srccount_rt.localize.features import FEATURE, FEATURES, SCALINGS
+from srccount_rt.localize.spectrum import HISTORY_FRAMES, SETTLING_FRAMES, measure_frames, spectrum_memory
+from srccount_rt.localize.steering import BAND_BINS, BAND_HZ, BANDS, FIRST_BIN, steering_for
+from srccount_rt.localize.weights import Floats
 
-FEATURES = 32
-FEATURE_LIMIT = 5
-FEATURE_STEP = FEATURE_LIMIT / 127  # training stores features as int8, in these units
-FREQUENCY_FEATURE, LOUDNESS_FEATURE = 0, 5
 MOST_PATCHES = MOST_STEP_FRAMES * BANDS
 LEAST_OVER_FLOOR = 0.8  # 3.5 dB
 MOST_UNDER_PEAK = 0.9  # 4 dB
@@ -41,11 +32,10 @@ class Patches(NamedTuple):
     """The patches of one step. A patch is BAND_BINS bins of one frame, from bin FIRST_BIN + BAND_BINS * band."""
 
     features: Floats  # (patch, FEATURES)
-    azimuth_rad: Floats  # (patch,)
     direction: Floats  # (patch, 3): by equation 2. Its length exceeds 1 where the delays are longer than any wave's
     frame_band: NDArray[np.int32]  # (patch, 2)
     power: Floats  # (patch,): over the noise floor, summed over the patch's bins
-    heard_power: Floats  # (1,): the same for a whole frame, with every patch, averaged over the step
+    heard_power: float  # the same for a whole frame, with every patch, averaged over the step
 
 
 class Memory(NamedTuple):
@@ -54,7 +44,7 @@ class Memory(NamedTuple):
     age: NDArray[np.int64]  # (1,): frames heard so far
     levels: Floats  # (row, band)
     places: Floats  # (HISTORY_FRAMES, [x, y, pitch], band): a ring
-    table: Floats  # (FEATURES, band): the newest frame's features
+    table: Floats  # (FEATURES, band): the newest frame's features, as measured
 
 
 class PatchExtractor:
@@ -63,11 +53,11 @@ class PatchExtractor:
     def __init__(self, array: Array, usable: NDArray[np.bool_]) -> None:
         self.steering = steering = steering_for(array, usable)
         self.spectrum_memory = spectrum_memory(len(steering.microphones))
-        table = np.zeros((FEATURES, BANDS), float32)  # features 0 to 3 describe the band and the array
-        table[0] = np.log(BAND_HZ / 2000)
-        table[1] = np.log(BAND_HZ * steering.aperture_m / SPEED_OF_SOUND_M_S) / 1.5 + 0.5
-        table[2] = 1.5 * np.log(min(len(steering.microphones), 8) / 4)
-        table[3] = 2 * steering.is_line
+        table = np.zeros((FEATURES, BANDS), float32)
+        table[FEATURE.frequency] = BAND_HZ / 2000
+        table[FEATURE.aperture_wavelengths] = BAND_HZ * steering.aperture_m / SPEED_OF_SOUND_M_S
+        table[FEATURE.microphones] = min(len(steering.microphones), 8) / 4
+        table[FEATURE.is_line] = steering.is_line
         levels, places = np.zeros((WHOLE + 1, BANDS), float32), np.zeros((HISTORY_FRAMES, 3, BANDS), float32)
         self.memory = Memory(np.zeros(1, np.int64), levels, places, table)
         self._all_audible = np.empty((0, 0), float32)
@@ -81,54 +71,39 @@ class PatchExtractor:
             spectra, self.memory.age[0], self.steering, self.spectrum_memory
         )
         found = where.find_directions(coherence, freq_scale, self.steering)
-        return Patches(*_select(measures, found, self._all_audible if audible is None else audible, self.memory))
+        patches = Patches(*_select(measures, found, self._all_audible if audible is None else audible, self.memory))
+        rescale(patches.features, SCALINGS)
+        return patches
 
 
 @compiled
 def _select(measures: Floats, found: Floats, audible: Floats, memory: Memory) -> tuple:
-    frames = len(measures)
-    count, levels = 0, memory.levels
-    patches = Patches(
-        np.empty((MOST_PATCHES, FEATURES), float32),
-        np.empty(MOST_PATCHES, float32),
-        np.empty((MOST_PATCHES, 3), float32),
-        np.empty((MOST_PATCHES, 2), np.int32),
-        np.empty(MOST_PATCHES, float32),
-        np.zeros(1, float32),
-    )
-    excess, azimuth_rad = np.empty(BANDS, float32), np.empty(BANDS, float32)
+    """The fields of `Patches`, with the features as measured."""
+    frames, count, levels = len(measures), 0, memory.levels
+    features, direction = np.empty((MOST_PATCHES, FEATURES), float32), np.empty((MOST_PATCHES, 3), float32)
+    frame_band, power = np.empty((MOST_PATCHES, 2), np.int32), np.empty(MOST_PATCHES, float32)
+    excess, heard_power = np.empty(BANDS, float32), 0.0
     for frame in range(frames):
         age = memory.age[0]
         memory.age[0] += 1
         if not _follow_levels(measures[frame, what.POWER], age, levels, memory.table, excess):
             continue
         _describe_sound(measures[frame], memory.places[(age + HISTORY_FRAMES - 1) % HISTORY_FRAMES, 2], memory.table)
-        _describe_place(found[frame], measures[frame, what.PITCH], age, memory.places, memory.table, azimuth_rad)
+        _describe_place(found[frame], measures[frame, what.PITCH], age, memory.places, memory.table)
         for band in range(BANDS):
             if len(audible) and _is_masked(audible[frame], band):
                 continue
-            patches.heard_power[0] += excess[band] / frames
-            # Most patches are the room's steady noise, or an echo dying away: they would cost time and say nothing.
+            heard_power += excess[band] / frames
+            # Most patches are the room's steady noise, or reverberation: they would cost time and say nothing.
             least = max(levels[FLOOR, band] + LEAST_OVER_FLOOR, levels[RECENT_PEAK, band] - MOST_UNDER_PEAK)
             if levels[age % HISTORY_FRAMES, band] > least and age >= SETTLING_FRAMES:
                 for feature in range(FEATURES):
-                    patches.features[count, feature] = memory.table[feature, band]
-                patches.azimuth_rad[count], patches.power[count] = azimuth_rad[band], excess[band]
+                    features[count, feature] = memory.table[feature, band]
                 for axis in range(3):
-                    patches.direction[count, axis] = found[frame, axis, band]
-                patches.frame_band[count, 0], patches.frame_band[count, 1] = frame, band
+                    direction[count, axis] = found[frame, axis, band]
+                frame_band[count, 0], frame_band[count, 1], power[count] = frame, band, excess[band]
                 count += 1
-    flat = patches.features.reshape(-1)
-    for index in range(count * FEATURES):
-        flat[index] = min(max(flat[index], float32(-FEATURE_LIMIT)), float32(FEATURE_LIMIT))
-    return (
-        patches[0][:count],
-        patches[1][:count],
-        patches[2][:count],
-        patches[3][:count],
-        patches[4][:count],
-        patches[5],
-    )
+    return features[:count], direction[:count], frame_band[:count], power[:count], heard_power
 
 
 @compiled
@@ -146,7 +121,7 @@ def _follow(level: float32, target: float32, rise: float32, fall: float32) -> fl
 
 @compiled
 def _follow_levels(power: Floats, age: int, levels: Floats, table: Floats, excess: Floats) -> bool:
-    """Features 4 to 12: each patch's level beside its past and its neighbours. False for digital silence."""
+    """Each patch's level beside its past and its neighbours. False for digital silence."""
     total = float32(0)
     for band in range(BANDS):
         total += power[band]
@@ -174,73 +149,68 @@ def _follow_levels(power: Floats, age: int, levels: Floats, table: Floats, exces
     back1, back2, back4 = (age + 4) % HISTORY_FRAMES, (age + 3) % HISTORY_FRAMES, (age + 1) % HISTORY_FRAMES
     for band in range(BANDS):
         peak[band] = _follow(peak[band], now[band], float32(0.5), float32(0.04))
-        table[4, band] = (now[band] - floor[band]) / float32(2) - float32(1.5)
-        table[5, band] = (now[band] - loudest) / float32(3) + float32(2)
-        table[6, band] = float32(1.5) * (now[band] - peak[band])
+        table[FEATURE.over_noise_floor, band] = now[band] - floor[band]
+        table[FEATURE.over_loudest_frames, band] = now[band] - loudest
+        table[FEATURE.over_recent_peak, band] = now[band] - peak[band]
     for band in range(BANDS):
-        table[7, band] = float32(1.2) * (now[band] - levels[back1, band]) - float32(0.5)
-        table[8, band] = float32(0.7) * (now[band] - levels[back2, band]) - float32(0.5)
-        table[9, band] = float32(0.5) * (now[band] - levels[back4, band]) - float32(0.5)
-        table[11, band] = float32(0.8) * (frame_level - whole[back2])
-        table[12, band] = float32(0.5) * (frame_level - loudest) + float32(0.5)
+        table[FEATURE.rise_in_1_frame, band] = now[band] - levels[back1, band]
+        table[FEATURE.rise_in_2_frames, band] = now[band] - levels[back2, band]
+        table[FEATURE.rise_in_4_frames, band] = now[band] - levels[back4, band]
+        table[FEATURE.frame_rise_in_2_frames, band] = frame_level - whole[back2]
+        table[FEATURE.frame_over_loudest_frames, band] = frame_level - loudest
     for band in range(BANDS):
         around = float32(0)
         for apart in range(1, 3):
             around += now[abs(band - apart)] + now[band + apart if band + apart < BANDS else band - apart]
-        table[10, band] = now[band] - around / float32(4)
+        table[FEATURE.over_neighbouring_bands, band] = now[band] - around / float32(4)
     return True
 
 
 @compiled
 def _describe_sound(measures: Floats, earlier_pitch: Floats, table: Floats) -> None:
-    """Features 13 to 22: whether the patch is one clean wave, and whether it is a voice."""
+    """Whether the patch is one clean wave, and whether it is a voice."""
     for band in range(BANDS):
-        table[13, band] = float32(4) * measures[what.FRESH, band] - float32(1.5)
-        table[14, band] = float32(6) * measures[what.PEAKINESS, band] - float32(2.5)
-        table[15, band] = float32(0.6) * log(measures[what.LEVEL_SPREAD, band] + float32(2e-4)) + float32(2.2)
-        table[16, band] = float32(0.6) * log(max(float32(1) - measures[what.COHERENCE, band], float32(3e-4))) + float32(
-            1.7
-        )
+        table[FEATURE.freshness, band] = measures[what.FRESH, band]
+        table[FEATURE.peakiness, band] = measures[what.PEAKINESS, band]
+        table[FEATURE.level_variance, band] = measures[what.LEVEL_SPREAD, band]
+        table[FEATURE.incoherence, band] = max(float32(1) - measures[what.COHERENCE, band], float32(3e-4))
     for band in range(BANDS):
-        table[17, band] = float32(2) * measures[what.STEADINESS, band]
-        table[18, band] = float32(4) * measures[what.CENTRED, band] - float32(2)
-        table[19, band] = float32(3) * measures[what.LATE, band]
+        table[FEATURE.phase_steadiness, band] = measures[what.STEADINESS, band]
+        table[FEATURE.centredness, band] = measures[what.CENTRED, band]
+        table[FEATURE.lateness, band] = measures[what.LATE, band]
     for band in range(BANDS):
-        table[20, band] = float32(3) * measures[what.HARMONIC, band]
-        table[21, band] = float32(10) * measures[what.VOICING, band] - float32(1.2)
-        table[22, band] = log(
-            min(abs(measures[what.PITCH, band] - earlier_pitch[band]), float32(12)) + float32(0.5)
-        ) - float32(1)
+        table[FEATURE.harmonicity, band] = measures[what.HARMONIC, band]
+        table[FEATURE.voicing, band] = measures[what.VOICING, band]
+        table[FEATURE.pitch_jump, band] = min(abs(measures[what.PITCH, band] - earlier_pitch[band]), float32(12))
 
 
 @compiled
-def _describe_place(found: Floats, pitch: Floats, age: int, places: Floats, table: Floats, azimuth_rad: Floats) -> None:
-    """Features 23 to 31: whether a plane wave fits, and whether the patches around came from the same place."""
+def _describe_place(found: Floats, pitch: Floats, age: int, places: Floats, table: Floats) -> None:
+    """Whether a plane wave fits, and whether the patches around came from the same place."""
     x, y = found[where.X], found[where.Y]
-    now = places[age % HISTORY_FRAMES]
+    now, back1, back2 = (
+        places[age % HISTORY_FRAMES],
+        places[(age + 4) % HISTORY_FRAMES],
+        places[(age + 3) % HISTORY_FRAMES],
+    )
     for band in range(BANDS):
         now[0, band], now[1, band], now[2, band] = x[band], y[band], pitch[band]
     for band in range(BANDS):
-        azimuth_rad[band] = arctan2(y[band], x[band])
+        table[FEATURE.reach, band] = min(found[where.REACH, band], float32(2))
+        table[FEATURE.reach_error, band] = abs(found[where.REACH, band] - float32(0.95))
+        table[FEATURE.phase_misfit, band] = found[where.MISFIT, band]
+        table[FEATURE.alias_doubt, band] = max(float32(1) - found[where.SUPPORT, band], float32(0.01))
     for band in range(BANDS):
-        reach = found[where.REACH, band]
-        table[23, band] = float32(3) * (min(reach, float32(2)) - float32(0.85))
-        table[24, band] = log(abs(reach - float32(0.95)) + float32(0.03)) + float32(1.7)
-        table[25, band] = float32(0.4) * log(found[where.MISFIT, band] + float32(1e-5)) + float32(2.2)
-        table[26, band] = -log(max(float32(1) - found[where.SUPPORT, band], float32(0.01))) - float32(0.5)
-    for frames in range(1, 3):
-        earlier = places[(age + HISTORY_FRAMES - frames) % HISTORY_FRAMES]
-        for band in range(BANDS):
-            table[26 + frames, band] = (x[band] - earlier[0, band]) ** 2 + (y[band] - earlier[1, band]) ** 2
+        table[FEATURE.gap_to_1_frame_ago, band] = (x[band] - back1[0, band]) ** 2 + (y[band] - back1[1, band]) ** 2
+        table[FEATURE.gap_to_2_frames_ago, band] = (x[band] - back2[0, band]) ** 2 + (y[band] - back2[1, band]) ** 2
     gaps = np.full((3, BANDS + 3), float32(4))  # [n - 1, n + band]: the squared distance to the patch n bands up
     for bands in range(1, 4):
         upper_x, upper_y, row = x[bands:], y[bands:], gaps[bands - 1, bands:]
         for band in range(BANDS - bands):
             row[band] = (x[band] - upper_x[band]) ** 2 + (y[band] - upper_y[band]) ** 2
     for band in range(BANDS):
-        table[29, band] = min(gaps[0, band], gaps[0, band + 1])
-        table[30, band] = max(gaps[0, band], gaps[0, band + 1])
-        table[31, band] = min(min(gaps[1, band], gaps[1, band + 2]), min(gaps[2, band], gaps[2, band + 3]))
-    for feature in range(27, FEATURES):
-        for band in range(BANDS):
-            table[feature, band] = float32(0.45) * log(table[feature, band] + float32(2e-4)) + float32(1.3)
+        table[FEATURE.gap_to_nearer_neighbour, band] = min(gaps[0, band], gaps[0, band + 1])
+        table[FEATURE.gap_to_farther_neighbour, band] = max(gaps[0, band], gaps[0, band + 1])
+        table[FEATURE.least_gap_2_or_3_bands_away, band] = min(
+            min(gaps[1, band], gaps[1, band + 2]), min(gaps[2, band], gaps[2, band + 3])
+        )

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from srccount_rt._util.jit import compiled
 from srccount_rt._util.quickmath import exp, log
 from srccount_rt.frontend.grid import BIN_HZ, FRAME_SAMPLES, HOP_SAMPLES
-from srccount_rt.localize.steering import BAND_BINS, BAND_HZ, BANDS, FIRST_BIN, Floats, Steering
+from srccount_rt.localize.steering import BAND_BINS, BAND_HZ, BANDS, FIRST_BIN, Steering
+from srccount_rt.localize.weights import Floats
 
 # The rows of a frame's measures.
 POWER, FRESH, PEAKINESS, LEVEL_SPREAD, COHERENCE, STEADINESS, CENTRED, LATE, HARMONIC, PITCH, VOICING = range(11)

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from srccount_rt.arrays.geometry import SPEED_OF_SOUND_M_S, THIN, Array
 from srccount_rt.frontend.grid import BAND_BINS, BANDS, BIN_HZ, FIRST_BIN
-
-Floats = NDArray[np.float32]
+from srccount_rt.localize.weights import Floats
 
 BAND_HZ = (FIRST_BIN + BAND_BINS * np.arange(BANDS) + (BAND_BINS - 1) / 2) * BIN_HZ
 
@@ -31,7 +30,9 @@ class Steering(NamedTuple):
     grid_prior: Floats  # (point,): added to each one's response
     grid_phasors: Floats  # (band, 2 * search pair, point): cosines, then sines, of the expected phases
     aperture_m: float
+    axes: int  # along which it has a useful extent
     is_line: bool  # seen from above
+    looks_down: bool  # on the talkers, from a ceiling, and is no line
 
 
 def steering_for(array: Array, usable: NDArray[np.bool_]) -> Steering:
@@ -46,7 +47,8 @@ def steering_for(array: Array, usable: NDArray[np.bool_]) -> Steering:
     aperture_m = float(np.linalg.norm(baselines_m, axis=1).max())
     is_line = bool(np.any(blind_axis) and abs(blind_axis[2]) < 0.3)
     first_aliased_band = int(np.searchsorted(BAND_HZ, SAFE_WAVELENGTHS * SPEED_OF_SOUND_M_S / aperture_m))
-    grid = _grid(aperture_m, axes)
+    looks_down = array.mount == "ceiling" and not is_line
+    grid = _grid(aperture_m, axes, looks_down)
     phases = 2 * np.pi / SPEED_OF_SOUND_M_S * BAND_HZ[:, None, None] * (baselines_m[:MOST_SEARCH_PAIRS] @ grid)
     phases = phases.astype(np.float32)
     return Steering(
@@ -57,10 +59,14 @@ def steering_for(array: Array, usable: NDArray[np.bool_]) -> Steering:
         _packed(blind_axis),
         first_aliased_band,
         _packed(grid),
-        _packed(-0.15 * grid[2] ** 2),  # of two directions that fit alike, the lower is likelier
+        _packed(
+            -0.15 * grid[2] ** 2 * (not looks_down)
+        ),  # of two directions that fit alike, the more level is likelier
         _packed(np.concatenate([np.cos(phases), np.sin(phases)], 1) / phases.shape[1]),
         aperture_m,
+        len(axes),
         is_line,
+        looks_down,
     )
 
 
@@ -105,11 +111,16 @@ def _pairs(positions_m: NDArray[np.float64], rank: int) -> NDArray[np.int64]:
     return np.ascontiguousarray(pairs[chosen])
 
 
-def _grid(aperture_m: float, axes: NDArray[np.float64]) -> NDArray[np.float64]:
+def _grid(aperture_m: float, axes: NDArray[np.float64], looks_down: bool) -> NDArray[np.float64]:
     """Directions (3, point) close enough together that the nearest unwraps the top band's phase rightly."""
     spacing = float(np.clip(0.017 / aperture_m, 0.04, 0.27))
     if len(axes) == 1:
         return np.outer(axes[0], np.linspace(-1, 1, int(4 / spacing)))
+    if looks_down:  # a honeycomb over the whole disc
+        row, column = np.mgrid[-30:31, -30:31].reshape(2, -1)
+        x, y = 1.2 * spacing * (column + row % 2 / 2), 1.2 * spacing * row * 3**0.5 / 2
+        x, y = x[np.hypot(x, y) < 1], y[np.hypot(x, y) < 1]
+        return np.stack([x, y, -np.sqrt(1 - x**2 - y**2)])
     rings = []
     for reach in np.arange(1 - spacing / 4, 0.42, -max(1.4 * spacing, 0.07)):  # the cosine of the elevation
         azimuths = np.linspace(0, 2 * np.pi, int(2 * np.pi * reach / spacing), endpoint=False)

@@ -11,12 +11,12 @@ from srccount_rt.errors import InputError
 from srccount_rt.frontend.grid import RATE_HZ
 from srccount_rt.frontend.intake import Intake, as_float32, checked_rate
 from srccount_rt.frontend.stft import Stft
-from srccount_rt.kernel import NEW
 from srccount_rt.messages import Source
 from srccount_rt.paper.counter import COLD_GAMMAS, COLD_PRUNING, describe, fit
 from srccount_rt.paper.observations import BinDirections, BinWindow, Observations
-from srccount_rt.track.placing import in_room
-from srccount_rt.track.seats import Seats
+from srccount_rt.paper.sampler import NEW
+from srccount_rt.paper.seats import Seats
+from srccount_rt.track.room_frame import in_room
 
 
 def count_cold(

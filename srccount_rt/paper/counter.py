@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srccount_rt import kernel
+from srccount_rt._util.quickmath import random_state
 from srccount_rt.arrays.angles import heading, turn_rad
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.frontend.frame_ring import FrameRing
 from srccount_rt.frontend.grid import BINS
 from srccount_rt.frontend.stft import POWER_TO_MEAN_SQUARE
-from srccount_rt.kernel import ETA, MEAN, NEW, WEIGHT, XI, Prior, R
 from srccount_rt.messages import Source
 from srccount_rt.paper.observations import TOTAL_WEIGHT, BinDirections, BinWindow, Observations
+from srccount_rt.paper.sampler import ETA, MEAN, NEW, WEIGHT, XI, Prior, R, sweep
+from srccount_rt.paper.seats import Seats
 from srccount_rt.track.counter import Track, Tracking
-from srccount_rt.track.seats import Seats
 
 LOUD_BINS = 20  # a talker has at least so many bins far above the noise floor
 COLD_GAMMAS = (100.0,) * 75 + (1.0,) * 225  # one for each sweep
@@ -75,9 +75,9 @@ def fit(
 ) -> np.ndarray:
     """Section 4: one sweep for each concentration in `gammas`. Updates `labels`, and returns the components."""
     angles, weights = observations.angles, observations.weights
-    prior, state = _prior(angles, weights), kernel.random_state(int(random.integers(2**63)))
+    prior, state = _prior(angles, weights), random_state(int(random.integers(2**63)))
     for gamma in gammas:
-        components = kernel.sweep(angles, weights, labels, random.permutation(len(labels)), prior, gamma, state)
+        components = sweep(angles, weights, labels, random.permutation(len(labels)), prior, gamma, state)
     return components
 
 

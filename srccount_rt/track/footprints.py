@@ -1,6 +1,6 @@
-"""When, and in which bands, each direction was heard. That tells a second person from the first one's echo.
+"""When, and in which bands, each direction was heard. That tells a second person from the first one's reflection.
 
-An echo or a side peak sounds only while its source does, and holds only the bands in which it happens to win.
+A reflection or a side peak sounds only while its source does, and holds only the bands in which it happens to win.
 A person has moments of their own, and shares bands with the others over time.
 """
 
@@ -8,110 +8,127 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
-from numpy.typing import NDArray
 
 from srccount_rt._util.jit import compiled
-from srccount_rt._util.quickmath import exp, log
+from srccount_rt._util.quickmath import exp
 from srccount_rt.frontend.grid import WINDOW_STEPS
-from srccount_rt.localize.network import CELLS
-from srccount_rt.localize.patches import FEATURE_STEP, FREQUENCY_FEATURE, LOUDNESS_FEATURE, Patches
-from srccount_rt.localize.steering import Floats
-from srccount_rt.track.peaks import cell_at
+from srccount_rt.localize import localizer as vote
+from srccount_rt.localize.cells import Cells, Indices, share_out
+from srccount_rt.localize.network import SPEAKING, SPOKE
+from srccount_rt.localize.steering import BANDS
+from srccount_rt.localize.weights import Floats
+from srccount_rt.track.features import FEATURE
 
-_OWN_TRAITS, _PAIR_TRAITS = 13, 7
-TRAITS = _OWN_TRAITS + 2 * _PAIR_TRAITS
-_SLOTS = 64  # of frequency, each 4% wide, from 630 Hz up; lower bands share the first
-_BAND_LEAK = float32(0.02)
+BAND_LEAK = 0.02  # a step
 
-# A cell's row: votes by slot, then rings of votes and of power by step.
-_VOTES, _POWER, _END = _SLOTS, _SLOTS + WINDOW_STEPS, _SLOTS + 2 * WINDOW_STEPS
+# A cell's row: votes by band, then rings of votes and of power by step.
+_VOTES, _POWER, _END = BANDS, BANDS + WINDOW_STEPS, BANDS + 2 * WINDOW_STEPS
 _TINY = float32(1e-6)
 
 
 class Footprints(NamedTuple):
-    step: NDArray[np.int64]  # (1,): the newest place in the rings
+    step: Indices  # (1,): the newest place in the rings
     cells: Floats  # (cell, column)
 
 
-def no_footprints() -> Footprints:
-    return Footprints(np.zeros(1, np.int64), np.zeros((CELLS, _END), float32))
+def no_footprints(cells: Cells) -> Footprints:
+    return Footprints(np.zeros(1, np.int64), np.zeros((len(cells.centres), _END), float32))
 
 
 @compiled
-def add_footprints(footprints: Footprints, patches: Patches, trust: Floats) -> None:
-    """Add one step's patches. `trust` (patch,) is the chance that each one's azimuth is right."""
+def nearest_cells(cells: Cells, directions: Floats) -> Indices:
+    corners, shares = share_out(cells, directions)
+    nearest = np.empty(len(corners), np.int64)
+    for n in range(len(corners)):
+        best = 0
+        for corner in range(corners.shape[1]):
+            best = corner if shares[n, corner] > shares[n, best] else best
+        nearest[n] = corners[n, best]
+    return nearest
+
+
+@compiled
+def add_footprints(footprints: Footprints, cells: Cells, votes: Floats) -> None:
+    """Add one step's votes."""
     step = footprints.step[0] = (footprints.step[0] + 1) % WINDOW_STEPS
-    cells = footprints.cells
-    for cell in range(CELLS):
-        cells[cell, _VOTES + step] = cells[cell, _POWER + step] = 0
-        for slot in range(_SLOTS):
-            cells[cell, slot] += _BAND_LEAK * (float32(1e-12) - cells[cell, slot])  # not to 0: denormals are slow
-    for patch in range(len(trust)):
-        cell, vote = cell_at(patches.azimuth_rad[patch]), trust[patch] ** 2
-        slot = int(np.rint(patches.features[patch, FREQUENCY_FEATURE] / FEATURE_STEP)) + 29
-        cells[cell, min(max(slot, 0), _SLOTS - 1)] += vote
-        cells[cell, _VOTES + step] += vote
-        cells[cell, _POWER + step] += vote * exp(patches.features[patch, LOUDNESS_FEATURE])  # its cube root
+    prints, nearest = footprints.cells, nearest_cells(cells, votes)
+    for cell in range(len(prints)):
+        prints[cell, _VOTES + step] = prints[cell, _POWER + step] = 0
+        for band in range(BANDS):
+            prints[cell, band] += float32(BAND_LEAK) * (float32(1e-12) - prints[cell, band])  # denormals are slow
+    for n in range(len(votes)):
+        weight = votes[n, vote.TRUST] ** 2
+        prints[nearest[n], int(votes[n, vote.BAND])] += weight
+        prints[nearest[n], _VOTES + step] += weight
+        prints[nearest[n], _POWER + step] += weight * exp(votes[n, vote.LOUDNESS])  # the cube root of its power
 
 
 @compiled
-def compare_footprints(
-    footprints: Footprints, cells: NDArray[np.int64], neighbours: NDArray[np.int64], out: Floats
+def describe_surroundings(
+    footprints: Footprints, cells: Cells, outputs: Floats, directions: Floats, neighbours: Indices, features: Floats
 ) -> None:
-    """Fill the last TRAITS columns of `out` (candidate, trait), for candidates at `cells`.
-
-    Each is compared with the best heard of the others, and with its one of `neighbours` (-1 for none).
-    """
-    count, first = len(cells), out.shape[1] - TRAITS
+    """Fill in the features that come from the map and the footprints around each of `directions` (track, 2)."""
+    count, at, step = len(directions), nearest_cells(cells, directions), footprints.step[0]
     prints = np.zeros((count + 1, _END), float32)  # the last is nobody's
     votes = np.zeros(count + 1, float32)
-    for index in range(count):
-        for near in range(cells[index] - 1, cells[index] + 2):
+    for track in range(count):
+        speaking = spoke = float32(-30)
+        for near in cells.around[at[track]]:
+            speaking, spoke = max(speaking, outputs[near, SPEAKING]), max(spoke, outputs[near, SPOKE])
             for column in range(_END):
-                prints[index, column] += footprints.cells[near % CELLS, column]
-        votes[index] = _total(prints[index, _VOTES:_POWER])
-    for index in range(count):
-        leader, beside = count, float32(0.3)
+                prints[track, column] += footprints.cells[near, column]
+        features[track, FEATURE.speaking_logit], features[track, FEATURE.spoke_logit] = speaking, spoke
+        votes[track] = _total(prints[track, _VOTES:_POWER])
+    before, all_votes = (step - 1) % WINDOW_STEPS, float32(0)
+    for cell in range(len(footprints.cells)):
+        all_votes += footprints.cells[cell, _VOTES + step] + footprints.cells[cell, _VOTES + before]
+    for track in range(count):
+        leader, beside, row = count, float32(0.3), features[track]
         for other in range(count):
-            if other != index and votes[other] > votes[leader]:
+            if other != track and votes[other] > votes[leader]:
                 leader = other
-        for near in range(cells[index] - 2, cells[index] + 3, 4):
-            beside += _total(footprints.cells[near % CELLS, _VOTES:_POWER])
-        row = out[index, first:]
-        _describe(prints[index], beside, footprints.step[0], row)
-        _compare(prints[index], prints[leader], footprints.step[0], row[_OWN_TRAITS:])
-        _compare(prints[index], prints[neighbours[index]], footprints.step[0], row[_OWN_TRAITS + _PAIR_TRAITS :])
+        for near in cells.block_taps[1, at[track]]:  # two cells away
+            beside += _total(footprints.cells[near, _VOTES:_POWER]) * (near != at[track])
+        row[FEATURE.votes], row[FEATURE.votes_over_beside] = votes[track], votes[track] / beside
+        _describe(prints[track], step, row)
+        row[FEATURE.other_votes_in_2_steps] = max(all_votes - row[FEATURE.votes_in_2_steps], 0)
+        row[FEATURE.power_in_2_steps] = prints[track, _POWER + step] + prints[track, _POWER + before]
+        _compare(prints[track], prints[leader], step, row[FEATURE.votes_over_leader :])
+        _compare(prints[track], prints[neighbours[track]], step, row[FEATURE.votes_over_neighbour :])
 
 
 @compiled
-def _describe(own: Floats, votes_beside: float32, step: int, row: Floats) -> None:
-    votes, height, lately = _total(own[_VOTES:_POWER]), float32(0), float32(0)
-    for slot in range(_SLOTS):
-        height += own[slot] * float32(slot / _SLOTS)
-    for age in range(WINDOW_STEPS // 4):
+def _describe(own: Floats, step: int, row: Floats) -> None:
+    height, lately, column = float32(0), float32(0), FEATURE.votes_in_1_steps
+    for band in range(BANDS):
+        height += own[band] * float32(band / BANDS)
+    for age in range(12):
         lately += own[_VOTES + (step - age) % WINDOW_STEPS]
-        if age < 5:
-            row[8 + age] = log(lately + float32(0.002)) / 2
-    row[0], row[1] = log(votes + float32(0.1)) / 2 - 1, log(votes / votes_beside + float32(0.1)) - 1
-    row[2], row[3] = 4 * _evenness(own[:_VOTES]) - 2, 4 * _evenness(own[_VOTES:_POWER]) - 2
-    row[4], row[5] = 4 * height / _total(own[:_VOTES]) - 2, log(_total(own[_POWER:]) / votes + float32(0.01))
-    row[6], row[7] = 4 * _mean_age(own, step) - 2, log(lately + float32(0.1)) / 2
+        if age + 1 in (1, 2, 3, 5, 12):
+            row[column], column = lately, column + 1
+    row[FEATURE.evenness_over_bands] = _evenness(own[:_VOTES])
+    row[FEATURE.evenness_over_time] = _evenness(own[_VOTES:_POWER])
+    row[FEATURE.height_of_bands] = height / _total(own[:_VOTES])
+    row[FEATURE.loudness], row[FEATURE.age_of_votes] = _total(own[_POWER:]) / row[FEATURE.votes], _mean_age(own, step)
 
 
 @compiled
 def _compare(own: Floats, other: Floats, step: int, row: Floats) -> None:
+    """`row` starts at a comparison's first feature. Both comparisons have the leader's order."""
     votes, power = _total(own[_VOTES:_POWER]), _total(own[_POWER:])
     other_votes, other_power = _total(other[_VOTES:_POWER]) + float32(0.01), _total(other[_POWER:]) + float32(0.01)
-    alone = best = float32(0)  # power beyond what the other's echo could have
+    beyond = most = float32(0)
     for column in range(_POWER, _END):
         ahead = max(own[column] - float32(2) * other[column], float32(0))
-        alone += ahead
-        best = max(best, ahead)
-    row[0] = min(log(votes / other_votes + float32(1e-3)), float32(3)) / 2
-    row[1] = min(log(power / votes * other_votes / other_power + float32(0.05)), float32(2))
-    row[2], row[3] = 4 * _likeness(own[:_VOTES], other[:_VOTES]) - 2, 4 * _likeness(own[_POWER:], other[_POWER:]) - 2
-    row[4], row[5] = 3 * alone / power - 1, log(best + float32(0.1)) / 2
-    row[6] = 4 * (_mean_age(own, step) - _mean_age(other, step)) * min(other_votes, float32(1))
+        beyond, most = beyond + ahead, max(most, ahead)
+    first = FEATURE.votes_over_leader
+    row[FEATURE.votes_over_leader - first] = min(votes / other_votes, float32(20))
+    row[FEATURE.loudness_over_leader - first] = min(power / votes * other_votes / other_power, float32(7))
+    row[FEATURE.bands_like_leader - first] = _likeness(own[:_VOTES], other[:_VOTES])
+    row[FEATURE.timing_like_leader - first] = _likeness(own[_POWER:], other[_POWER:])
+    row[FEATURE.share_beyond_leader - first], row[FEATURE.most_beyond_leader - first] = beyond / power, most
+    older = _mean_age(own, step) - _mean_age(other, step)
+    row[FEATURE.older_than_leader - first] = older * min(other_votes, float32(1))
 
 
 @compiled

@@ -1,87 +1,129 @@
-"""The sampler's observations in room mode: the peaks of the network's map, over the last five seconds."""
+"""The sampler's observations: the peaks of the network's map, each with its own weight and precision.
 
-from typing import NamedTuple
+A small model gives those two, from the peak's height and from the votes around it.
+"""
+
+import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy import float32
 
+from srccount_rt import kernel
+from srccount_rt._util.feature_table import Scaling, columns_of, rescale, scalings_of
 from srccount_rt._util.jit import compiled
 from srccount_rt._util.quickmath import sigmoid
-from srccount_rt.frontend.grid import WINDOW_STEPS
-from srccount_rt.kernel import NEW
-from srccount_rt.localize.network import CELL_RAD, CELLS, OFFSET, SPEAKING, SPOKE
-from srccount_rt.localize.patches import Patches
-from srccount_rt.localize.steering import Floats
+from srccount_rt.kernel import Doubles
+from srccount_rt.localize import localizer as vote
+from srccount_rt.localize.cells import Cells
+from srccount_rt.localize.network import OFFSET, SPEAKING, SPOKE
+from srccount_rt.localize.weights import Floats, Weights, perceptron
+from srccount_rt.track.space import DISC, LINE, Space, to_point
 
-# The rows of the table. ANGLE follows its talker about; HEARD_AT stays where the peak was. Both are in radians.
-ANGLE, WEIGHT, AGE, HEARD_AT, SPOKE_LOGIT, POWER = range(6)
-LEAST_CHANCE = 0.1
-_FAMILIARITY_LEAK = 1 / 1200  # a step; about two minutes
+LEAST_CHANCE = 0.08
+MOST_PEAKS = 10  # in a step
+_LINE_END = 0.88  # a cosine
+RADIUS = 0.24  # within which votes are a peak's own
 
+# An observation's further columns. Of its votes, REACH is the mean horizontal length, and HEIGHT the mean z.
+SPOKE_LOGIT, VOTES, REACH, HEIGHT, POWER, COLUMNS = range(kernel.NEW_ODDS + 1, kernel.NEW_ODDS + 7)
 
-class Peaks(NamedTuple):
-    """The first `size[0]` columns are in use, oldest first."""
-
-    size: NDArray[np.int64]
-    table: NDArray[np.float64]  # (row, peak)
-    labels: NDArray[np.int64]  # (peak,)
-    familiarity: NDArray[np.float64]  # (cell,): steps of clear speech that left the window, slowly forgotten
-
-
-def no_peaks() -> Peaks:
-    capacity = WINDOW_STEPS * CELLS // 3  # a peak stands over two cells on each side
-    return Peaks(np.zeros(1, np.int64), np.zeros((POWER + 1, capacity)), np.zeros(capacity, np.int64), np.zeros(CELLS))
-
-
-@compiled
-def cell_at(angle_rad: float) -> int:
-    return int(np.rint(angle_rad / CELL_RAD)) % CELLS
-
-
-@compiled
-def age_peaks(peaks: Peaks) -> None:
-    """Make every peak a step older, and drop those that leave the window."""
-    table, kept = peaks.table, 0
-    for cell in range(CELLS):
-        peaks.familiarity[cell] *= 1 - _FAMILIARITY_LEAK
-    for peak in range(peaks.size[0]):
-        table[AGE, peak] += 1
-        if table[AGE, peak] >= WINDOW_STEPS:
-            peaks.familiarity[cell_at(table[HEARD_AT, peak])] += table[WEIGHT, peak] ** 4
-            continue
-        for row in range(len(table)):
-            table[row, kept] = table[row, peak]
-        peaks.labels[kept] = peaks.labels[peak]
-        kept += 1
-    peaks.size[0] = kept
+TABLE = {
+    "speaking_logit": Scaling(1 / 3),
+    "spoke_logit": Scaling(1 / 4),
+    "votes": Scaling(0.6, 0, 0.05),  # each counts by its squared trust, and less the farther it is from the peak
+    "all_votes": Scaling(0.6, -1, 0.05),
+    "scatter": Scaling(1, 5, 1e-3),  # this and the gaps are squared distances
+    "gap_to_votes": Scaling(0.5, 3.5, 1e-4),
+    "gap_to_other_peak": Scaling(0.7, 0, 0.01),
+    "reach": Scaling(4, -3),
+    "height_of_bands": Scaling(1 / 15, -2),
+    "along": Scaling(2),  # the squared length of its point: how near to a line's end, or to the disc's edge
+    "aperture_m": Scaling(1, 2.7, 1e-9),
+    "microphones": Scaling(1.5, -2, 1e-9),
+    "is_line": Scaling(2),
+    "is_disc": Scaling(2),
+}
+FEATURE, SCALINGS = columns_of(TABLE), scalings_of(TABLE)
+CHANCE_LOGIT, LOG_SPREAD = range(2)  # the model's outputs
+SHAPES = {"hidden1": (len(TABLE), 32), "hidden2": (32, 16), "outputs": (16, LOG_SPREAD + 1)}
+TYPICAL_SPREAD = 0.03
 
 
 @compiled
-def add_peaks(peaks: Peaks, outputs: Floats, patches: Patches, trust: Floats) -> None:
-    """Add this step's peaks from the network's `outputs` (cell, 3). They share the power that was heard."""
-    cell_power = np.zeros(CELLS)
-    for patch in range(len(trust)):
-        cell_power[cell_at(patches.azimuth_rad[patch])] += trust[patch] * patches.power[patch]
-    table, first, total_power = peaks.table, peaks.size[0], 1e-30
-    for cell in range(CELLS):
+def measure_peaks(cells: Cells, space: Space, outputs: Floats, votes: Floats) -> tuple[Doubles, Floats]:
+    """The observations, still without weight and variance, and the model's inputs for each."""
+    found, features = np.zeros((MOST_PEAKS, COLUMNS)), np.zeros((MOST_PEAKS, len(SCALINGS[0])), float32)
+    count = 0
+    for cell in range(len(outputs)):
         logit = outputs[cell, SPEAKING]
-        highest = sigmoid(logit) > LEAST_CHANCE
-        for apart in range(1, 3):
-            highest &= logit > outputs[cell - apart, SPEAKING] and logit >= outputs[(cell + apart) % CELLS, SPEAKING]
+        if logit < math.log(LEAST_CHANCE / (1 - LEAST_CHANCE)) or count == MOST_PEAKS:
+            continue
+        highest = True
+        for rival in cells.vote_taps[cell]:
+            highest &= logit > outputs[rival, SPEAKING] or (logit == outputs[rival, SPEAKING] and rival >= cell)
         if not highest:
             continue
-        place = chances = power = 0.0
-        for near in range(cell - 1, cell + 2):
-            chance = float(sigmoid(outputs[near % CELLS, SPEAKING]))
-            place += chance * (near + outputs[near % CELLS, OFFSET])
-            chances += chance
-            power += cell_power[near % CELLS]
-        peak = peaks.size[0]
-        table[ANGLE, peak] = table[HEARD_AT, peak] = CELL_RAD * place / chances
-        table[WEIGHT, peak], table[AGE, peak], table[SPOKE_LOGIT, peak] = sigmoid(logit), 0, outputs[cell, SPOKE]
-        table[POWER, peak] = table[WEIGHT, peak] * power
-        total_power += table[POWER, peak]
-        peaks.labels[peak] = NEW
-        peaks.size[0] += 1
-    for peak in range(first, peaks.size[0]):
-        table[POWER, peak] *= patches.heard_power[0] / total_power
+        x = y = chances = 0.0
+        for near in cells.around[cell]:
+            chance = float(sigmoid(outputs[near, SPEAKING]))
+            x, y, chances = x + chance * cells.centres[near, 0], y + chance * cells.centres[near, 1], chances + chance
+            for axis in range(cells.axes.shape[1]):
+                x += chance * outputs[near, OFFSET + axis] * cells.axes[near, axis, 0]
+                y += chance * outputs[near, OFFSET + axis] * cells.axes[near, axis, 1]
+        peak, row = found[count], features[count]
+        peak[kernel.X], peak[kernel.Y] = to_point(space, x / chances, y / chances)
+        peak[SPOKE_LOGIT] = row[FEATURE.spoke_logit] = outputs[cell, SPOKE]
+        row[FEATURE.speaking_logit], row[FEATURE.along] = logit, peak[kernel.X] ** 2 + peak[kernel.Y] ** 2
+        row[FEATURE.aperture_m], row[FEATURE.microphones] = space.aperture_m, min(space.microphones, 8)
+        row[FEATURE.is_line], row[FEATURE.is_disc] = space.kind == LINE, space.kind == DISC
+        _describe_votes(space, votes, peak, row)
+        count += 1
+    for one in range(count):
+        nearest = 4.0
+        for other in range(count):
+            if other != one:
+                apart = (found[one, kernel.X] - found[other, kernel.X]) ** 2
+                nearest = min(nearest, apart + (found[one, kernel.Y] - found[other, kernel.Y]) ** 2)
+        features[one, FEATURE.gap_to_other_peak] = nearest
+    rescale(features[:count], SCALINGS)
+    return found[:count], features[:count]
+
+
+@compiled
+def _describe_votes(space: Space, votes: Floats, peak: Doubles, row: Floats) -> None:
+    total = off_x = off_y = scatter = reach = height = band = 0.0
+    for n in range(len(votes)):
+        x, y = to_point(space, np.float64(votes[n, vote.X]), np.float64(votes[n, vote.Y]))
+        away = (x - peak[kernel.X]) ** 2 + (y - peak[kernel.Y]) ** 2
+        row[FEATURE.all_votes] += votes[n, vote.TRUST] ** 2
+        if away < RADIUS**2:
+            weight = votes[n, vote.TRUST] ** 2 * (1 - away / RADIUS**2)
+            total, scatter = total + weight, scatter + weight * away
+            off_x, off_y = off_x + weight * (x - peak[kernel.X]), off_y + weight * (y - peak[kernel.Y])
+            reach += weight * math.sqrt(votes[n, vote.X] ** 2 + votes[n, vote.Y] ** 2)
+            height, band = height + weight * votes[n, vote.Z], band + weight * votes[n, vote.BAND]
+            peak[POWER] += votes[n, vote.TRUST] * votes[n, vote.POWER]
+    if space.kind == LINE:  # the map shies from a line's ends, where its votes pile up on the axis
+        peak[kernel.X] += min(max((abs(peak[kernel.X]) - _LINE_END) / 0.03, 0), 1) * off_x / (total + 1)
+    peak[VOTES] = row[FEATURE.votes] = total
+    total += 1e-9
+    peak[REACH], peak[HEIGHT] = reach / total, height / total
+    row[FEATURE.scatter], row[FEATURE.gap_to_votes] = scatter / total, (off_x**2 + off_y**2) / total**2
+    row[FEATURE.reach], row[FEATURE.height_of_bands] = reach / total, band / total
+
+
+@compiled
+def find_peaks(
+    weights: Weights, cells: Cells, space: Space, outputs: Floats, votes: Floats, heard_power: float
+) -> Doubles:
+    """This step's observations (peak, column). They share the power that was heard."""
+    peaks, features = measure_peaks(cells, space, outputs, votes)
+    verdicts, total_power = perceptron(weights, np.int64(0), len(weights.layout), features), 1e-30
+    for n in range(len(peaks)):
+        peaks[n, kernel.VARIANCE] = (TYPICAL_SPREAD * math.exp(min(max(verdicts[n, LOG_SPREAD], -3), 2))) ** 2
+        peaks[n, kernel.WEIGHT] = max(sigmoid(verdicts[n, CHANCE_LOGIT]), 0.01)
+        peaks[n, POWER] *= peaks[n, kernel.WEIGHT]
+        total_power += peaks[n, POWER]
+    for n in range(len(peaks)):
+        peaks[n, POWER] *= heard_power / total_power
+    return peaks

@@ -1,26 +1,60 @@
-"""From the array's frame to the room's."""
+"""What a track's point says about its talker's azimuth, elevation and position, and how surely."""
 
-from collections.abc import Iterable
+import math
+from typing import Any
 
-from srccount_rt.arrays.angles import wrap_deg
 from srccount_rt.arrays.geometry import Array
-from srccount_rt.messages import Source
+from srccount_rt.localize.steering import Steering
+from srccount_rt.track import tracks
+
+Direction = tuple[float, float, float]
+
+# A mouth is about 1.2 m above the floor when seated and 1.55 m standing, and most talkers are seated.
+MOUTH_M, MOUTH_SPREAD_M = 1.27, 0.18
+LEAST_DEPRESSION = math.sin(math.radians(10))  # nearer to the ceiling's plane, the range could be anything
+# A flat array measures the cosine of the elevation, which hardly changes near its own plane, and which reverberation
+# and a case distort. Only someone well above it can be told from that.
+LEAST_ELEVATION = math.sin(math.radians(45))
+LEAST_APERTURE_M = 0.04
 
 
-def in_room(sources: Iterable[Source], array: Array) -> tuple[Source, ...]:
-    """The sources as they are published: in order of id, in the room's frame, and rounded."""
-    return tuple(
-        Source(
-            id=source.id,
-            azimuth_deg=_hundredths(wrap_deg(source.azimuth_deg + array.rotation_deg)) % 360.0,
-            spread_deg=_hundredths(source.spread_deg),
-            confidence=_hundredths(source.confidence),
-            level_db=_hundredths(source.level_db),
-            speaking=source.speaking,
-        )
-        for source in sorted(sources, key=lambda source: source.id)
-    )
+class Placer:
+    """Everything is in the frame of `Array.mounted_m`, with the array's centre at the origin."""
 
+    def __init__(self, array: Array, steering: Steering) -> None:
+        self._looks_down, self._is_line = steering.looks_down, steering.is_line
+        self._front = steering.blind_axis.tolist()
+        self._measures_height = abs(self._front[2]) < 0.3 and steering.axes > 1
+        self._is_large = steering.aperture_m >= LEAST_APERTURE_M
+        self._drop_m = array.at[2] - MOUTH_M if array.at and array.tells_positions else None
 
-def _hundredths(value: float) -> float:
-    return round(100 * value) / 100  # several times quicker than round(value, 2)
+    def direction(self, track: list[float]) -> Direction:
+        x, y, reach, height = track[tracks.X], track[tracks.Y], track[tracks.REACH], track[tracks.HEIGHT]
+        if self._looks_down:
+            return x, y, -math.sqrt(1 - x * x - y * y)
+        if not self._measures_height:
+            height = 0.0 if self._is_line or not reach else math.sqrt(max(1 - reach * reach, 0))
+        elevation = math.atan2(height, reach)
+        return x * math.cos(elevation), y * math.cos(elevation), math.sin(elevation)
+
+    def place(self, direction: Direction, error: float) -> dict[str, Any]:
+        """The fields of a `Source` that say where it is. `error` is the RMS error of its point."""
+        x, y, z = direction
+        level = math.hypot(x, y)
+        spread = error
+        if self._looks_down:  # half of the squared error lies across the azimuth
+            spread = error / math.sqrt(2) / max(level, 1e-3)
+        elif self._is_line:  # the cosine hardly changes near the ends
+            spread = error / math.hypot(x * self._front[0] + y * self._front[1], math.sqrt(error))
+        tells_elevation = self._looks_down or (self._is_large and (self._measures_height or z > LEAST_ELEVATION))
+        fields: dict[str, Any] = {
+            "azimuth_deg": math.degrees(math.atan2(y, x)),
+            "spread_deg": min(math.degrees(spread), 104.0),  # which is that of a blind guess
+            "elevation_deg": math.degrees(math.asin(z)) if tells_elevation else None,
+        }
+        if self._drop_m and -z > LEAST_DEPRESSION:
+            range_m = self._drop_m / -z
+            by_direction_m = range_m * error * math.sqrt((1 + z**-4) / 2)
+            fields["position_m"] = x * range_m, y * range_m, -self._drop_m
+            fields["position_spread_m"] = math.hypot(by_direction_m, MOUTH_SPREAD_M * level / z)
+        return fields

@@ -1,152 +1,129 @@
-"""From peaks to candidate talkers: a warm-started sweep of the sampler, and a description of each component."""
+"""The seats that have peaks in the window, and what speaks for and against each being a person."""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy import float32
 
 from srccount_rt import kernel
 from srccount_rt._util.jit import compiled
-from srccount_rt.arrays.angles import turn_rad as plain_turn_rad
-from srccount_rt.track.peaks import AGE, ANGLE, HEARD_AT, POWER, SPOKE_LOGIT, WEIGHT, Peaks
+from srccount_rt.kernel import CAPACITY, MOST_SEATS, Doubles, Indices, Window, point_of
+from srccount_rt.localize.weights import Floats
+from srccount_rt.track import peaks
+from srccount_rt.track.features import FEATURE, FEATURES
+from srccount_rt.track.space import DISC, LINE, Space, from_point
 
-Doubles = NDArray[np.float64]
-
-# The columns of the candidates: sums and extremes over each one's peaks.
-(
-    MASS, AZIMUTH_RAD, SQUARED_MASS, STRONGEST, NEWEST_AGE, OLDEST_AGE, MEAN_AGE, RECENT, BEST_SPOKE, MEAN_SPOKE,
-    TRAVEL_RAD, SCATTER, MEAN_POWER,
-) = range(13)  # fmt: skip
-
-SIGMA_RAD = math.radians(4)  # of a talker's peaks. Unlike the paper's, this prior on the variance is informative
-_PRIOR_SHAPE = 30.0
-_GAMMA = 0.1
-_SAME_TALKER_RAD = math.radians(14)
-_CLEAR_CHANCE = 0.3
-_DRIFT = 0.35
-_RECENT_STEPS = 2
-
-
-turn_rad = compiled(plain_turn_rad)
+# The columns of the tracks. X and Y are the horizontal part of the direction, and the rest are means over its peaks.
+SEAT, X, Y, POINT_X, POINT_Y, REACH, HEIGHT, POWER = range(8)
+LEAST_MASS = 0.1
+_NEARBY = math.radians(20)
 
 
 @compiled
-def find_candidates(peaks: Peaks, random_state: NDArray[np.uint64]) -> Doubles:
-    """Resample every peak's label once, and return the components (candidate, column)."""
-    size = peaks.size[0]
-    angles, weights, labels = peaks.table[ANGLE, :size], peaks.table[WEIGHT, :size], peaks.labels[:size]
-    order = np.empty(size, np.int64)
-    for peak in range(size):
-        order[peak] = peak
-    prior = kernel.Prior(0.0, _PRIOR_SHAPE, 0.0, _PRIOR_SHAPE * SIGMA_RAD**2)
-    _split_pairs(peaks.table, labels)
-    components = kernel.sweep(angles, weights, labels, order, prior, _GAMMA, random_state)
-    _join_neighbours(components, angles, labels)
-    _join_trails(components, peaks.table, labels)
-    _follow(components, peaks.table, labels)
-    return _summarise(len(components), peaks.table, labels)
+def measure_tracks(window: Window, space: Space) -> tuple[Doubles, Floats, Indices]:
+    """The tracks, their features but for the map and the footprints, and each one's neighbour or -1."""
+    observations, labels, posteriors, seats, counters = window
+    masses, track_of = np.zeros(counters[kernel.USED]), np.full(counters[kernel.USED], -1)
+    for n in range(counters[kernel.FIRST], counters[kernel.END]):
+        masses[labels[n % CAPACITY]] += observations[n % CAPACITY, kernel.WEIGHT]
+    count, total_mass = 0, 0.0
+    for seat in range(len(masses)):
+        total_mass += masses[seat]
+        if masses[seat] > LEAST_MASS:
+            track_of[seat], count = count, count + 1
+    tracks, features = np.zeros((count, POWER + 1)), np.zeros((count, FEATURES), float32)
+    weights = np.zeros((count, kernel.WINDOW_STEPS), float32)  # by age
+    for seat in range(len(masses)):
+        track = track_of[seat]
+        if track >= 0:
+            row, own = features[track], tracks[track]
+            x, y = point_of(posteriors, seats[seat, kernel.NEWEST])
+            own[SEAT], own[POINT_X], own[POINT_Y] = seat, x, y
+            own[X], own[Y] = from_point(space, x, y)
+            row[FEATURE.aperture_m], row[FEATURE.along] = space.aperture_m, min(x * x + y * y, 1)
+            row[FEATURE.is_line], row[FEATURE.is_disc] = space.kind == LINE, space.kind == DISC
+            row[FEATURE.mass], row[FEATURE.other_mass] = masses[seat], total_mass - masses[seat]
+            row[FEATURE.oldest_age], row[FEATURE.strongest_weight], row[FEATURE.best_spoke_logit] = -1, 1, -30
+            _describe_seat(window, seat, row)
+    for n in range(counters[kernel.FIRST], counters[kernel.END]):
+        track = track_of[labels[n % CAPACITY]]
+        if track >= 0:
+            _add_peak(window, n % CAPACITY, tracks, features, weights, track)
+    neighbours = np.full(count, -1)
+    for track in range(count):
+        row = features[track]
+        row[FEATURE.density] = row[FEATURE.mass] / (row[FEATURE.oldest_age] - row[FEATURE.newest_age] + 1)
+        tracks[track, REACH] /= row[FEATURE.peak_votes] + 1e-9
+        tracks[track, HEIGHT] /= row[FEATURE.peak_votes] + 1e-9
+        row[FEATURE.reach] = tracks[track, REACH]
+        for age in range(5):
+            row[FEATURE.weight_at_age_0 + age] = weights[track, age]
+        for age in range(4):
+            row[FEATURE.doubt_at_age_0 + age] = 1 - weights[track, age]
+        neighbours[track] = _compare_with_neighbour(tracks, features, weights, track)
+    return tracks, features, neighbours
 
 
 @compiled
-def _split_pairs(table: Doubles, labels: NDArray[np.int64]) -> None:
-    """Cut in two a component that took two clear peaks in the last step: nobody is in two places at once.
-
-    Neighbours who begin together first show as one peak between them, and single Gibbs moves never undo that.
-    """
-    unused = 0
-    for label in labels:
-        unused = max(unused, label + 1)
-    for second in range(len(labels)):
-        for first in range(second if table[AGE, second] == 1 else 0):
-            shared, middle = labels[first], (table[ANGLE, first] + table[ANGLE, second]) / 2
-            clear = min(table[WEIGHT, first], table[WEIGHT, second]) > _CLEAR_CHANCE
-            apart = abs(table[ANGLE, first] - table[ANGLE, second]) > _SAME_TALKER_RAD
-            if table[AGE, first] == 1 and labels[second] == shared and clear and apart:
-                for peak in range(len(labels)):
-                    if labels[peak] == shared and table[ANGLE, peak] > middle:
-                        labels[peak] = unused
-                unused += 1
+def _describe_seat(window: Window, seat: int, row: Floats) -> None:
+    posteriors, now = window.posteriors, window.seats[seat, kernel.NEWEST]
+    walking = row[FEATURE.walking] = posteriors[now, kernel.WALKING]
+    row[FEATURE.variance] = (
+        walking * posteriors[now, kernel.WALK_VARIANCE] + (1 - walking) * posteriors[now, kernel.STILL_VARIANCE]
+    )
+    row[FEATURE.earlier_clear_mass] = min(posteriors[seat, kernel.CLEAR_MASS], 40)
+    row[FEATURE.earlier_clearness] = posteriors[seat, kernel.CLEAR_MASS] / (posteriors[seat, kernel.MASS] + 1)
+    (x, y), nearest, known = point_of(posteriors, now), 1.0, 0
+    for other in range(window.counters[kernel.USED]):
+        if other != seat and posteriors[window.seats[other, kernel.NEWEST], kernel.CLEAR_MASS] >= kernel.KNOWN:
+            other_x, other_y = point_of(posteriors, window.seats[other, kernel.NEWEST])
+            nearest, known = min(nearest, (x - other_x) ** 2 + (y - other_y) ** 2), known + 1
+    row[FEATURE.gap_to_known_seat], row[FEATURE.known_seats] = nearest, min(known, 7)
 
 
 @compiled
-def _join_neighbours(components: Doubles, angles: Doubles, labels: NDArray[np.int64]) -> None:
-    """Section 5's first rule, but for good: a component next to a heavier one hands its members over."""
-    for light in range(len(components)):
-        for heavy in range(len(components)):
-            apart = turn_rad(components[light, kernel.MEAN], components[heavy, kernel.MEAN])
-            lighter = 0 < components[light, kernel.WEIGHT] <= components[heavy, kernel.WEIGHT]
-            if heavy != light and lighter and abs(apart) < _SAME_TALKER_RAD:
-                _hand_over(components, light, heavy, angles, labels)
+def _add_peak(window: Window, peak: int, tracks: Doubles, features: Floats, weights: Floats, track: int) -> None:
+    """Peaks come oldest first."""
+    o, f = window.observations, features
+    weight, age = o[peak, kernel.WEIGHT], window.counters[kernel.NOW] - o[peak, kernel.STEP]
+    share, (x, y) = weight / f[track, FEATURE.mass], point_of(window.posteriors, MOST_SEATS + peak)
+    if f[track, FEATURE.oldest_age] < 0:
+        f[track, FEATURE.oldest_age] = age
+        f[track, FEATURE.travel] = (x - tracks[track, POINT_X]) ** 2 + (y - tracks[track, POINT_Y]) ** 2
+    weights[track, int(age)], f[track, FEATURE.newest_age] = weight, age
+    f[track, FEATURE.clear_mass] += weight**4
+    f[track, FEATURE.strongest_weight] = min(f[track, FEATURE.strongest_weight], 1 - weight)
+    f[track, FEATURE.best_spoke_logit] = max(f[track, FEATURE.best_spoke_logit], o[peak, peaks.SPOKE_LOGIT])
+    f[track, FEATURE.mean_age] += share * age
+    f[track, FEATURE.mean_spoke_logit] += share * o[peak, peaks.SPOKE_LOGIT]
+    f[track, FEATURE.mean_variance] += share * o[peak, kernel.VARIANCE]
+    f[track, FEATURE.scatter] += share * ((o[peak, kernel.X] - x) ** 2 + (o[peak, kernel.Y] - y) ** 2)
+    f[track, FEATURE.peak_votes] += share * o[peak, peaks.VOTES]
+    tracks[track, REACH] += share * o[peak, peaks.VOTES] * o[peak, peaks.REACH]
+    tracks[track, HEIGHT] += share * o[peak, peaks.VOTES] * o[peak, peaks.HEIGHT]
+    tracks[track, POWER] += share * o[peak, peaks.POWER]
 
 
 @compiled
-def _join_trails(components: Doubles, table: Doubles, labels: NDArray[np.int64]) -> None:
-    """A newborn component just ahead of one that was on the move, and has faded since, is the same walker."""
-    travel, oldest, now = np.zeros(len(components)), np.zeros(len(components)), np.zeros(len(components))
-    for peak in range(len(labels)):
-        own, weight = labels[peak], table[WEIGHT, peak]
-        travel[own] += weight * turn_rad(table[HEARD_AT, peak], table[ANGLE, peak]) / components[own, kernel.WEIGHT]
-        oldest[own] = max(oldest[own], table[AGE, peak])
-        now[own] = max(now[own], weight if table[AGE, peak] == 0 else 0.0)
-    for new in range(len(components)):
-        for old in range(len(components)):
-            ahead = np.sign(travel[old]) * turn_rad(components[old, kernel.MEAN], components[new, kernel.MEAN])
-            within_reach = 0 < ahead < _SAME_TALKER_RAD + min(2 * abs(travel[old]), _SAME_TALKER_RAD)
-            born_since = 0 < components[new, kernel.WEIGHT] < components[old, kernel.WEIGHT] and oldest[new] < 10
-            if within_reach and born_since and now[new] > now[old]:
-                _hand_over(components, new, old, table[ANGLE], labels)
-
-
-@compiled
-def _hand_over(components: Doubles, giver: int, taker: int, angles: Doubles, labels: NDArray[np.int64]) -> None:
-    given_at, taken_at = components[giver, kernel.MEAN], components[taker, kernel.MEAN]
-    for peak in range(len(labels)):
-        if labels[peak] == giver:
-            labels[peak] = taker
-            angles[peak] += taken_at - given_at - turn_rad(given_at, taken_at)  # whole turns
-    components[taker, kernel.WEIGHT] += components[giver, kernel.WEIGHT]
-    components[giver, kernel.WEIGHT] = 0
-
-
-@compiled
-def _follow(components: Doubles, table: Doubles, labels: NDArray[np.int64]) -> None:
-    """Draw a component's past towards its newest peak, so that a walker leaves no trail.
-
-    A turn well within the scatter of the peaks has almost no effect, so someone seated is averaged over the window.
-    """
-    for newest in range(len(labels)):
-        if table[AGE, newest] == 0:
-            turn = turn_rad(components[labels[newest], kernel.MEAN], table[ANGLE, newest])
-            turn *= _DRIFT * table[WEIGHT, newest] ** 2 * turn**2 / (turn**2 + 2 * SIGMA_RAD**2)
-            for peak in range(newest):
-                if labels[peak] == labels[newest]:
-                    table[ANGLE, peak] += turn
-
-
-@compiled
-def _summarise(count: int, table: Doubles, labels: NDArray[np.int64]) -> Doubles:
-    candidates = np.zeros((count, MEAN_POWER + 1))
-    for peak in range(len(labels)):  # oldest first
-        own, weight, age = candidates[labels[peak]], table[WEIGHT, peak], table[AGE, peak]
-        if own[MASS] == 0:
-            own[OLDEST_AGE], own[BEST_SPOKE] = age, -np.inf
-        own[MASS] += weight
-        own[SQUARED_MASS] += weight * weight
-        own[NEWEST_AGE] = age
-        own[STRONGEST] = max(own[STRONGEST], weight)
-        own[RECENT] = max(own[RECENT], weight if age < _RECENT_STEPS else 0.0)
-        own[BEST_SPOKE] = max(own[BEST_SPOKE], table[SPOKE_LOGIT, peak])
-        share = weight / own[MASS]  # running weighted means
-        deviation = table[ANGLE, peak] - own[AZIMUTH_RAD]
-        own[AZIMUTH_RAD] += share * deviation
-        own[SCATTER] = (1 - share) * (own[SCATTER] + share * deviation**2)
-        own[MEAN_AGE] += share * (age - own[MEAN_AGE])
-        own[MEAN_SPOKE] += share * (table[SPOKE_LOGIT, peak] - own[MEAN_SPOKE])
-        own[TRAVEL_RAD] += share * (turn_rad(table[HEARD_AT, peak], table[ANGLE, peak]) - own[TRAVEL_RAD])
-        own[MEAN_POWER] += share * (table[POWER, peak] - own[MEAN_POWER])
-    kept = 0
-    for index in range(count):  # components that were joined to others are left without members
-        for column in range(candidates.shape[1]):
-            candidates[kept, column] = candidates[index, column]
-        kept += candidates[index, MASS] > 0
-    return candidates[:kept]
+def _compare_with_neighbour(tracks: Doubles, features: Floats, weights: Floats, track: int) -> int:
+    """A side peak lies beside a stronger one, and sounds with it; a walker's trail lies behind a newer one."""
+    closest, nearness, neighbour = 0.01, 0.0, -1
+    for other in range(len(tracks)):
+        x, y = tracks[track, POINT_X] - tracks[other, POINT_X], tracks[track, POINT_Y] - tracks[other, POINT_Y]
+        near, mass = math.exp(-math.sqrt(x * x + y * y) / _NEARBY), features[other, FEATURE.mass]
+        closeness = near * mass / (mass + features[track, FEATURE.mass])
+        if other != track and closeness > closest:
+            closest, nearness, neighbour = closeness, near, other
+    if neighbour < 0:
+        return neighbour
+    own, rival, fade = features[track], features[neighbour], min(math.e * nearness, 1.0)
+    own[FEATURE.neighbour_closeness], own[FEATURE.neighbour_nearness] = closest, nearness
+    own[FEATURE.neighbour_is_newer] = fade * (own[FEATURE.mean_age] - rival[FEATURE.mean_age])
+    own[FEATURE.neighbour_took_over] = fade * min(max(own[FEATURE.newest_age] - rival[FEATURE.oldest_age], -15), 15)
+    own[FEATURE.neighbour_handed_over] = fade * min(max(rival[FEATURE.newest_age] - own[FEATURE.oldest_age], -15), 15)
+    own[FEATURE.neighbour_walking] = fade * rival[FEATURE.walking]
+    own[FEATURE.neighbour_spoke_logit] = fade * (rival[FEATURE.mean_spoke_logit] - own[FEATURE.mean_spoke_logit])
+    own[FEATURE.neighbour_speaks] = fade * weights[neighbour, 0]
+    for age in range(kernel.WINDOW_STEPS):
+        own[FEATURE.neighbour_at_once] += fade * weights[track, age] * weights[neighbour, age] / own[FEATURE.mass]
+    return neighbour

@@ -1,29 +1,20 @@
 """The Python API, and the cost of each stage. Both run in this process."""
 
-import pkgutil
 import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any
-from unittest.mock import patch
+from collections import deque
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from srccount_rt import Pipeline, Recording, count_cold
+from srccount_rt.frontend.chain import Frontend
 from srccount_rt.frontend.grid import RATE_HZ
+from srccount_rt.frontend.intake import Intake, Step
+from srccount_rt.localize.localizer import Localizer
+from srccount_rt.localize.patches import PatchExtractor
 from srccount_rt.reports.formats import json_lines
+from srccount_rt.track.room import RoomCounter
 from tools.bench.bench import Bench, Lines, array_of, audio, per_second
-
-# None of these calls another.
-STAGES = {
-    "intake": ("spectra.intake:Intake.add", "spectra.intake:Intake.take"),
-    "STFT": ("spectra.stft:Stft.step",),
-    "channel health": ("evidence.health:HealthMonitor.step",),
-    "patches and directions": ("evidence.patches:PatchExtractor.extract",),
-    "network and sampler": ("talkers.room:Tracker.step",),
-    "the paper's counter": ("talkers.paper:PaperCounter.step",),
-}
 
 
 def _least_s(bench: Bench, work: Callable[..., object], *arguments: object) -> float:
@@ -68,28 +59,28 @@ def stages(bench: Bench) -> Lines:
 
 
 def _stage_costs(bench: Bench, microphones: int) -> dict[str, float]:
-    samples = audio(microphones)[: bench.size.usual_s * RATE_HZ]
-    seconds, spent_ns = len(samples) // RATE_HZ, Counter[str]()
+    """Each stage runs alone, on what the one before it gave."""
+    array, samples = array_of(microphones), audio(microphones)[: bench.size.usual_s * RATE_HZ]
+    seconds = len(samples) // RATE_HZ
+    spectra: list[np.ndarray] = []
+    pipeline = Pipeline(array, mode=bench.mode)
+    pipeline.attach(lambda result: spectra.append(result.frames.spectra.copy()))
+    messages, localizer = pipeline.push(samples), Localizer(array)
+    evidence = [localizer.step(frames)[0] for frames in spectra]
 
-    def timed(stage: str, function: Callable) -> Callable:
-        def wrapper(*arguments: object) -> Any:
-            began_ns = time.thread_time_ns()
-            result = function(*arguments)
-            spent_ns[stage] += time.thread_time_ns() - began_ns
-            return result
+    def cost_s(new_step: Callable[[], Callable], inputs: Callable[[], Iterable]) -> float:
+        return _least_s(bench, lambda: deque(map(new_step(), inputs()), maxlen=0))
 
-        return wrapper
+    def steps() -> Iterable[Step]:
+        return Intake(RATE_HZ, microphones).steps(samples)
 
-    messages = _push(samples, RATE_HZ, bench.mode)
-    with ExitStack() as stack:
-        for stage, methods in STAGES.items():
-            for method in methods:
-                owner, _, name = method.rpartition(".")
-                kind = pkgutil.resolve_name(f"srccount_rt.{owner}")
-                stack.enter_context(patch.object(kind, name, timed(stage, getattr(kind, name))))
-        timed("all", _push)(samples, RATE_HZ, bench.mode)
-    spent_ns["seats, messages and the rest"] = spent_ns.pop("all") - spent_ns.total()
-    costs_s = {"reading the file": _least_s(bench, _read, bench, seconds, microphones)}
-    costs_s |= {stage: nanoseconds / 1e9 for stage, nanoseconds in spent_ns.items()}
-    costs_s["JSON"] = _least_s(bench, json_lines, messages, "file.wav")
+    patches_s = cost_s(lambda: PatchExtractor(array, np.ones(microphones, bool)).extract, spectra.__iter__)
+    costs_s = {
+        "reading the file": _least_s(bench, _read, bench, seconds, microphones),
+        "intake, STFT and health": cost_s(lambda: Frontend(array, microphones, RATE_HZ).step, steps),
+        "patches and directions": patches_s,
+        "network": cost_s(lambda: Localizer(array).step, spectra.__iter__) - patches_s,
+        "sampler and classifier": cost_s(lambda: RoomCounter(array).follow, evidence.__iter__),
+        "JSON": _least_s(bench, json_lines, messages, "file.wav"),
+    }
     return {stage: cost_s / seconds for stage, cost_s in costs_s.items()}

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from srccount_rt.frontend.grid import WINDOW_S
-from srccount_rt.kernel import NEW
 from srccount_rt.messages import Estimate
 from srccount_rt.paper import cold
 from srccount_rt.paper import counter as paper
+from srccount_rt.paper.sampler import NEW
 from srccount_rt.pipeline import Pipeline
 from tools.paper import finite, watson
 from tools.paper.mixtures import TRIANGLE, Cell, mixture

@@ -48,25 +48,40 @@ def ring(count: int, radius_m: float, first_deg: float = 0.0) -> Doubles:
     return radius_m * heading(first_deg + 360 * np.arange(count) / count)
 
 
-def random_array(rng: Generator) -> Doubles:
-    """Positions (microphone, 3). Lines run along +x. The paper's triangle is the hardest, so it comes most often."""
-    kind = rng.choice(
-        ["triangle", "ring", "puck", "large", "line", "wide", "scattered", "grid"],
-        p=[0.31, 0.17, 0.2, 0.13, 0.1, 0.035, 0.045, 0.01],
-    )
+def random_line(rng: Generator) -> Doubles:
+    count = rng.choice([2, 3, 4, 4, 4, 4, 6, 6])
+    return np.outer(np.arange(count) - (count - 1) / 2, [log_uniform(rng, 0.025, 0.25 / count**0.8), 0, 0])
+
+
+def random_array(rng: Generator, overhead: bool = False) -> Doubles:
+    """Positions (microphone, 3). Lines run along +x. The paper's triangle is the hardest, so it comes most often.
+
+    Arrays that are hung `overhead` are mostly larger.
+    """
+    odds = {
+        "triangle": (0.31, 0.06),
+        "ring": (0.17, 0.1),
+        "puck": (0.2, 0.42),
+        "large": (0.13, 0.24),
+        "line": (0.1, 0),
+        "wide": (0.035, 0.04),
+        "scattered": (0.045, 0.04),
+        "grid": (0.01, 0.1),
+    }
+    kind = rng.choice(list(odds), p=[both[overhead] for both in odds.values()])
     turn_deg = rng.uniform(0, 360)
     if kind == "triangle":
         return ring(3, 0.02 / np.sqrt(3), turn_deg)
     if kind == "ring":
-        return ring(rng.choice([3, 3, 4, 4, 4, 5, 6]), log_uniform(rng, 0.0045, 0.09), turn_deg)
+        count = rng.choice([3, 3, 4, 4, 4, 5, 6])
+        return ring(count, max(log_uniform(rng, 0.0045, 0.09), 0.00462 * (count == 3)), turn_deg)  # 8 mm or wider
     if kind == "puck":
         outer = ring(rng.choice([4, 4, 4, 4, 6, 6, 7]), rng.uniform(0.028, 0.052), turn_deg)
         return np.vstack([np.zeros(3), outer]) if len(outer) > 4 and rng.random() < 0.5 else outer
     if kind == "large":
         return ring(rng.choice([3, 3, 3, 4, 8, 8]), rng.uniform(0.08, 0.16), turn_deg)
     if kind == "line":
-        count = rng.choice([2, 2, 3, 4, 4, 4, 4, 6])
-        return np.outer(np.arange(count) - (count - 1) / 2, [log_uniform(rng, 0.018, 0.25 / count**0.8), 0, 0])
+        return random_line(rng)
     if kind == "wide":
         return ring(rng.choice([3, 4, 4, 6, 8]), rng.uniform(0.17, 0.52), turn_deg)
     if kind == "grid":
@@ -98,6 +113,8 @@ def play(signal: Signal, responses: Signal) -> Signal:
     for index, response in enumerate(responses):
         start, end = max(int((index - 1) * reach), 0), min(int((index + 1) * reach), len(signal))
         piece = signal[start:end]
+        if not piece.any():
+            continue
         if len(responses) > 1:
             piece = piece * (1 - np.abs(np.arange(start, end, dtype=np.float32) / reach - index))
         size = scipy.fft.next_fast_len(len(piece) + RESPONSE_SAMPLES, real=True)
@@ -121,7 +138,7 @@ def _sphere() -> tuple[Doubles, NDArray[np.complex64]]:
 class Room:
     """A shoebox with an imperfect array in it. `flaws` runs from 0, an ideal array, to 1."""
 
-    def __init__(self, rng: Generator, positions_m: Doubles, flaws: float, rt60_s: float) -> None:
+    def __init__(self, rng: Generator, positions_m: Doubles, flaws: float, rt60_s: float, mount: str) -> None:
         self.rng, self.flaws, self.rt60_s = rng, flaws, rt60_s
         self.width_m = float(np.ptp(positions_m, axis=0).max())
         off_mark_m = rng.normal(0, 0.025 * flaws * min(self.width_m, 0.15) + 1e-4, positions_m.shape)
@@ -136,12 +153,24 @@ class Room:
         absorption[:, :2][rng.random((2, 2)) < 0.2] = 0.04  # glass
         self.reflection = np.sqrt(1 - absorption.clip(0.02, 0.95))
         self.table_m = log_uniform(rng, 0.005, 0.25) if rng.random() < 0.3 else None  # how far below the array
+        self.desks = 0.0  # the share of the sound that desks at 0.75 m send up
+        if mount == "wall":
+            self.centre_m[1:], self.table_m = (log_uniform(rng, 0.02, 0.25), rng.uniform(0.8, 1.9)), None
+        if mount == "ceiling":
+            self.size_m += [1.5, 1.5, 0.2]
+            self.centre_m[:2] = self.size_m[:2] * rng.uniform(0.3, 0.7, 2)
+            drop_m = log_uniform(rng, 0.005, 0.06) if rng.random() < 0.8 else rng.uniform(0.1, 0.6)
+            self.centre_m[2], self.table_m = np.clip(self.size_m[2] - drop_m, 2.3, 4), None
+            self.desks = rng.uniform(0.3, 0.9) * (rng.random() < 0.3)
+        self.diffuse_height = 1.0 if mount == "ceiling" else 0.4  # the least that diffuse sound spreads upwards
 
     def diffuse(self, arrivals: int, start_s: float, end_s: float, decay_s: float) -> Signal:
         """A response (microphone, sample) of unit energy, from all sides but not evenly."""
         rng = self.rng
         when_s, azimuths_deg = rng.uniform(start_s, end_s, arrivals), rng.uniform(0, 360, arrivals)
-        towards = heading(azimuths_deg, np.degrees(np.arcsin(rng.uniform(-1, 1, arrivals))) * rng.uniform(0.4, 1))
+        towards = heading(
+            azimuths_deg, np.degrees(np.arcsin(rng.uniform(-1, 1, arrivals))) * rng.uniform(self.diffuse_height, 1)
+        )
         gains = rng.standard_normal(arrivals) * amplitude(-60 * when_s / decay_s) * np.minimum(when_s / 0.05, 1)
         for lobes in (1, 2):
             gains *= 1 + rng.uniform(0, 0.35) * np.cos(np.radians(lobes * azimuths_deg) + rng.uniform(0, 7))
@@ -173,6 +202,10 @@ class Room:
         room_m = (np.where(step > 0, self.size_m - self.centre_m, self.centre_m) - 0.15) / (np.abs(step) + 1e-9)
         return max(min(place.distance_m, room_m.min()), 0.25, 1.2 * self.width_m)
 
+    def floor_reach_m(self, azimuth_deg: float, most_m: float) -> float:
+        """How far from the array someone can be along the floor."""
+        return min(most_m, self.distance_m(Place(azimuth_deg, np.inf, 0, 0, 1)) - 0.2)
+
     def plane_waves(self, when_s: Doubles, towards: Doubles, gains: Doubles) -> Signal:
         delays_s = when_s[:, None] - towards @ self.microphones_m.T / SPEED_OF_SOUND_M_S
         return impulses(delays_s * RATE_HZ + LEAD_SAMPLES, np.repeat(gains[:, None], len(self.microphones_m), 1))
@@ -198,6 +231,9 @@ class Room:
                 np.vstack([paths_m, mirrored_m]),
                 np.append(gains * np.where(above, 0.8, 0.6), 0.5 * gains[above]),
             )
+        if self.desks and reflections and place.azimuth_deg % 30 < 20:  # not everyone has one in the way
+            by_desk_m = source_m * [1, 1, -1] + [0, 0, 1.5] - self.centre_m
+            paths_m, gains = np.vstack([paths_m, by_desk_m]), np.append(gains, self.desks * place.omnidirectional)
         metres = np.linalg.norm(paths_m[:, None] - self.microphones_m, axis=2)
         return impulses(
             (metres - direct_m) / SPEED_OF_SOUND_M_S * RATE_HZ + LEAD_SAMPLES, gains[:, None] * direct_m / metres

@@ -12,6 +12,7 @@ import numpy as np
 import soundfile as sf
 
 from srccount_rt.frontend.grid import RATE_HZ
+from tools.data.manifest import MANIFEST
 
 from .sounds import Signal, read_mono, unit
 
@@ -75,7 +76,9 @@ def _files(scratch: Path, package: str, pattern: str) -> list[Path]:
     root = scratch / package
     if not root.exists():
         root.mkdir()
-        subprocess.run(["apt-get", "download", "-qq", package], cwd=root, check=True)
+        subprocess.run(
+            ["apt-get", "download", "-qq", f"{package}={MANIFEST['debian']['sounds'][package]}"], cwd=root, check=True
+        )
         subprocess.run(["dpkg", "-x", next(root.glob("*.deb")), root], check=True)
     not_voices = ("silence", "beep", "tone", "monkeys")  # among the telephone prompts
     return sorted(

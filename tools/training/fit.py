@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from srccount_rt.localize.cells import Cells
 from srccount_rt.localize.network import OFFSET
 
 from .examples import Example
@@ -15,12 +16,13 @@ from .model import Network
 from .targets import Batch, batch_of
 
 BATCH_SCENES = 4
-UNSEEN_SCENES = 200
+UNSEEN_SCENES = 100
 SAVE_EVERY = 500
 
 
-def optimisers_for(layers: nn.ModuleList, rate: float) -> list[torch.optim.Optimizer]:
+def optimisers_for(named: nn.ModuleDict, rate: float) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices, where it needs far fewer updates than Adam; Adam for the rest."""
+    layers = list(named.values())
     hidden = [layer.weight for layer in layers[:-1]]
     rest = [layers[-1].weight, *(layer.bias for layer in layers)]
     return [
@@ -42,29 +44,27 @@ def descend(optimisers: list[torch.optim.Optimizer], loss: Tensor, progress: flo
 
 def losses(network: Network, batch: Batch) -> Tensor:
     """For speaking, having spoken, the offset and the patches."""
-    with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu.get_capabilities().get("avx512_bf16", False)):
-        outputs, patch_logits = network(
-            torch.from_numpy(batch.features), batch.azimuths_rad, batch.steps, batch.carried
-        )
+    outputs, patch_logits = network(batch)
     targets, importance = torch.from_numpy(batch.targets), torch.from_numpy(batch.importance)
     entropy = nn.functional.binary_cross_entropy_with_logits
     chances = entropy(outputs[..., :OFFSET], targets[..., :OFFSET], importance[..., :OFFSET], reduction="none")
-    offsets = nn.functional.smooth_l1_loss(outputs[..., OFFSET], targets[..., OFFSET], beta=0.1, reduction="none")
+    offsets = nn.functional.smooth_l1_loss(outputs[..., OFFSET:], targets[..., OFFSET:], beta=0.1, reduction="none")
     patches = entropy(patch_logits, torch.from_numpy(batch.right_patches), reduction="sum") / (len(patch_logits) + 1)
-    return torch.stack([*chances.mean((0, 1)), 0.3 * (offsets * importance[..., OFFSET]).mean(), 0.03 * patches])
+    offsets = (offsets * importance[..., OFFSET:]).sum(2).mean()
+    return torch.stack([*chances.mean((0, 1)), 0.3 * offsets, 0.03 * patches])
 
 
-def _draw(rng: np.random.Generator, examples: Sequence[Example]) -> Batch:
+def _draw(rng: np.random.Generator, cells: Cells, examples: Sequence[Example]) -> Batch:
     chosen = [examples[index] for index in rng.integers(len(examples), size=BATCH_SCENES)]
     if rng.random() < 0.12:  # one scene several times over, so that memories stay sound far beyond a scene's length
         chosen[1:] = [Example(*(np.concatenate(3 * [part]) for part in chosen[1]))]
-    return batch_of(rng, chosen)
+    return batch_of(rng, cells, chosen)
 
 
-def new_network(seed: int) -> Network:
+def new_network(cells: Cells, seed: int) -> Network:
     torch.set_num_threads(1)  # the layers are too small to share, and this way a run repeats
     torch.manual_seed(seed)
-    return Network()
+    return Network(cells)
 
 
 def fit_network(
@@ -79,7 +79,7 @@ def fit_network(
             part.load_state_dict(state)
     began_s = time.monotonic()
     for update in range(done, updates):
-        batch = _draw(np.random.default_rng([seed, update]), examples)
+        batch = _draw(np.random.default_rng([seed, update]), network.cells, examples)
         descend(optimisers, losses(network, batch).sum(), update / updates)
         if (update + 1) % SAVE_EVERY == 0 or update + 1 == updates:
             torch.save(
@@ -89,7 +89,9 @@ def fit_network(
         if (update + 1) % (4 * SAVE_EVERY) == 0 or update + 1 == updates:
             with torch.no_grad():
                 rng = np.random.default_rng(seed)
-                mean = torch.stack([losses(network, batch_of(rng, [example])) for example in unseen]).mean(0)
+                mean = torch.stack(
+                    [losses(network, batch_of(rng, network.cells, [example])) for example in unseen]
+                ).mean(0)
             print(
                 f"update {update + 1} of {updates}, {time.monotonic() - began_s:.0f} s:",
                 mean.numpy().round(4),

@@ -1,8 +1,10 @@
 """The network of srccount_rt/localize/network.py, in PyTorch and over whole scenes at once.
 
-Scenes are laid end to end along the step axis. The two operations that PyTorch is slow at are compiled with numba.
+Scenes are laid end to end along the step axis. The operations that PyTorch is slow at are compiled with numba.
 """
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,130 +14,156 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from srccount_rt._util.jit import compiled
-from srccount_rt.localize.network import (
-    BLOCK_REACHES,
-    CELLS,
-    LAYERS,
-    LEAST_GATE,
-    VOTE_REACH,
-    VOTES,
-    WIDTH,
-    between_cells,
-    gate,
-)
-from srccount_rt.localize.steering import Floats
+from srccount_rt.localize.cells import Cells, Indices
+from srccount_rt.localize.network import LEAST_GATE, OFFSET, VOTES, gate, shapes_for
+from srccount_rt.localize.weights import Floats, Shapes
+
+from .targets import Batch
 
 
 @compiled
-def _route(votes: Floats, azimuths_rad: Floats, steps: NDArray[np.int64], tally: Floats, forward: bool) -> None:
-    """Add `votes` (patch, vote) to `tally` (step, cell, vote); or, backward, gather the tally's slopes into them."""
+def _route(
+    votes: Floats, corners: Indices, shares: Floats, steps: NDArray[np.int64], tally: Floats, forward: bool
+) -> None:
+    """Add `votes` (patch, vote) to `tally` (step, cell, vote); or, backward, gather the tally's gradient into them."""
     for patch in range(len(votes)):
-        left, right, share = between_cells(azimuths_rad[patch])
-        for cell, part in ((left, float32(1) - share), (right, share)):
+        for corner in range(corners.shape[1]):
+            cell, share = tally[steps[patch], corners[patch, corner]], shares[patch, corner]
             if forward:
                 for vote in range(VOTES):
-                    tally[steps[patch], cell, vote] += part * votes[patch, vote]
+                    cell[vote] += share * votes[patch, vote]
             else:
                 for vote in range(VOTES):
-                    votes[patch, vote] += part * tally[steps[patch], cell, vote]
+                    votes[patch, vote] += share * cell[vote]
 
 
 class _Tally(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, votes: Tensor, azimuths_rad: Floats, steps: NDArray[np.int64], length: int) -> Tensor:
-        ctx.route, tally = (azimuths_rad, steps), torch.zeros(length, CELLS, VOTES)
-        _route(votes.detach().numpy(), azimuths_rad, steps, tally.numpy(), True)
+    def forward(ctx: Any, votes: Tensor, batch: Batch) -> Tensor:
+        ctx.route, tally = (batch.corners, batch.shares, batch.steps), torch.zeros(*batch.targets.shape[:2], VOTES)
+        _route(votes.detach().numpy(), batch.corners, batch.shares, batch.steps, tally.numpy(), True)
         return tally
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        azimuths_rad, steps = ctx.route
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        corners, shares, steps = ctx.route
         votes = torch.zeros(len(steps), VOTES)
-        _route(votes.numpy(), azimuths_rad, steps, slope.contiguous().numpy(), False)
-        return votes, None, None, None
+        _route(votes.numpy(), corners, shares, steps, gradient.contiguous().numpy(), False)
+        return votes, None
+
+
+@compiled
+def _scatter(gathered: Floats, taps: Indices) -> Floats:
+    """The gradient (step, cell, column) from that of each cell's taps (step, cell, tap, column)."""
+    out = np.zeros((len(gathered), len(taps), gathered.shape[3]), float32)
+    for step in range(len(gathered)):
+        for cell in range(len(taps)):
+            for tap in range(taps.shape[1]):
+                source = np.uint64(taps[cell, tap])
+                for column in range(gathered.shape[3]):
+                    out[step, source, column] += gathered[step, cell, tap, column]
+    return out
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, taps: Indices) -> Tensor:
+        ctx.taps = taps
+        return torch.from_numpy(x.detach().numpy().take(taps, axis=1)).flatten(2)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        by_tap = gradient.contiguous().numpy().reshape(len(gradient), *ctx.taps.shape, -1)
+        return torch.from_numpy(_scatter(by_tap, ctx.taps)), None
 
 
 @compiled
 def _remember(offered: Floats, carried: Floats, gates: Floats, states: Floats) -> None:
-    """`states` (1 + step, cell, WIDTH) starts with zeros. `carried` (step,) is 0 where a scene begins afresh."""
-    for step in range(len(offered)):
+    """offered: (step, cell, [gate, value], column). `states` (1 + step, cell, column) starts with zeros."""
+    steps, cells, width = gates.shape
+    for step in range(steps):
         before, after = states[step], states[step + 1]
-        for cell in range(CELLS):
-            for column in range(WIDTH):
-                gates[step, cell, column] = gate(offered[step, cell, column])
-            for column in range(WIDTH):
+        for cell in range(cells):
+            for column in range(width):
+                gates[step, cell, column] = gate(offered[step, cell, 0, column])
+            for column in range(width):
                 kept = carried[step] * before[cell, column]
-                after[cell, column] = kept + gates[step, cell, column] * (offered[step, cell, WIDTH + column] - kept)
+                after[cell, column] = kept + gates[step, cell, column] * (offered[step, cell, 1, column] - kept)
 
 
 @compiled
-def _remember_slopes(offered: Floats, carried: Floats, gates: Floats, states: Floats, slope: Floats) -> None:
-    """Overwrite `offered` with its slopes."""
-    later = np.zeros((CELLS, WIDTH), float32)
-    for step in range(len(offered) - 1, -1, -1):
-        for cell in range(CELLS):
-            for column in range(WIDTH):
-                total, opening = later[cell, column] + slope[step, cell, column], gates[step, cell, column]
-                change = offered[step, cell, WIDTH + column] - carried[step] * states[step, cell, column]
-                gate_slope = (opening - float32(LEAST_GATE)) * (float32(1) - opening) / float32(1 - LEAST_GATE)
-                offered[step, cell, column] = total * change * gate_slope
-                offered[step, cell, WIDTH + column] = total * opening
+def _remember_backward(offered: Floats, carried: Floats, gates: Floats, states: Floats, gradient: Floats) -> Floats:
+    """The gradient of `offered`."""
+    steps, cells, width = gates.shape
+    later, out = np.zeros((cells, width), float32), np.empty(offered.shape, float32)
+    for step in range(steps - 1, -1, -1):
+        for cell in range(cells):
+            for column in range(width):
+                total, opening = later[cell, column] + gradient[step, cell, column], gates[step, cell, column]
+                change = offered[step, cell, 1, column] - carried[step] * states[step, cell, column]
+                by_logit = (opening - float32(LEAST_GATE)) * (float32(1) - opening) / float32(1 - LEAST_GATE)
+                out[step, cell, 0, column], out[step, cell, 1, column] = total * change * by_logit, total * opening
                 later[cell, column] = total * (float32(1) - opening) * carried[step]
+    return out
 
 
 class _Memory(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, offered: Tensor, carried: Floats) -> Tensor:
-        gates, states = (
-            np.empty((len(offered), CELLS, WIDTH), float32),
-            np.empty((len(offered) + 1, CELLS, WIDTH), float32),
-        )
+        steps, cells, width = *offered.shape[:2], offered.shape[2] // 2
+        gates, states = np.empty((steps, cells, width), float32), np.empty((steps + 1, cells, width), float32)
         states[0] = 0
-        ctx.arrays = offered.detach().to(torch.float32, copy=True).numpy(), carried, gates, states
+        ctx.arrays = offered.detach().numpy().reshape(steps, cells, 2, width), carried, gates, states
         _remember(*ctx.arrays)
-        return torch.from_numpy(states[1:]).to(offered.dtype)
+        return torch.from_numpy(states[1:])
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
-        _remember_slopes(*ctx.arrays, slope.float().contiguous().numpy())  # type: ignore[call-arg]
-        return torch.from_numpy(ctx.arrays[0]).to(slope.dtype), None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        offered, carried, gates, states = ctx.arrays
+        by_offered = _remember_backward(offered, carried, gates, states, gradient.contiguous().numpy())
+        return torch.from_numpy(by_offered).flatten(2), None
 
 
-def _with_neighbours(x: Tensor, each_side: int, stride: int) -> Tensor:
-    return torch.cat([x.roll(-tap * stride, 1) if tap else x for tap in range(-each_side, each_side + 1)], -1)
+def linear_layers(shapes: Shapes) -> nn.ModuleDict:
+    return nn.ModuleDict({name: nn.Linear(*shape) for name, shape in shapes.items()})
 
 
-def flattened(layers: nn.ModuleList) -> Floats:
-    """Weights as the service stores them: for each layer its matrix (input, output), then its bias."""
-    return torch.cat([part.detach().flatten() for layer in layers for part in (layer.weight.T, layer.bias)]).numpy()
+def tensors_of(layers: nn.ModuleDict) -> dict[str, Floats]:
+    """As a weights file holds them."""
+    return {name: np.ascontiguousarray(tensor.numpy().T) for name, tensor in layers.state_dict().items()}
 
 
 class Network(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, cells: Cells) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(*shape) for shape in LAYERS)
+        self.cells, self.layers = cells, linear_layers(shapes_for(cells))
         with torch.no_grad():
-            for layer in self.layers[:3]:
-                layer.weight *= 2
-            self.layers[2].bias -= 2  # few patches deserve a vote
-            for layer in self.layers[6:-2:3]:
-                layer.bias[:WIDTH] = torch.linspace(-4, 2, WIDTH)  # from long memories to none
-            self.layers[-1].bias[:2] = -3
+            for name, layer in self.layers.items():
+                if name in ("patch1", "patch2", "votes"):
+                    layer.weight *= 2
+                if name.startswith("memory"):
+                    layer.bias[: layer.in_features] = torch.linspace(-4, 2, layer.in_features)  # long memories to none
+            self.layers["votes"].bias -= 2  # few patches deserve a vote
+            self.layers["outputs"].bias[:OFFSET] = -3
 
-    def forward(
-        self, features: Tensor, azimuths_rad: Floats, steps: NDArray[np.int64], carried: Floats
-    ) -> tuple[Tensor, Tensor]:
-        """The outputs (step, cell, 3), and each patch's logit of having the right azimuth."""
-        layers = iter(self.layers)
-        hidden = next(layers)(features).relu_()
-        hidden = next(layers)(hidden).relu_()
-        logits = next(layers)(hidden)
-        tally = _Tally.apply(logits.sigmoid().float(), azimuths_rad, steps, len(carried))
-        x = next(layers)(_with_neighbours(torch.log(1 + 4 * tally).to(logits.dtype), VOTE_REACH, 1)).relu()
-        for reach in BLOCK_REACHES:
-            largest = nn.functional.max_pool2d(x[None].permute(0, 3, 1, 2), (1, CELLS))[0, :, :, 0].T
-            context = next(layers)(torch.cat([largest.relu(), x.mean(1)], -1))
-            mixed = (next(layers)(_with_neighbours(x, 1, reach)) + context[:, None]).relu_()
-            x = x + _Memory.apply(next(layers)(mixed), carried)
-        hidden = next(layers)(x).relu()
-        return next(layers)(hidden).float(), logits[:, 0].float()
+    def start_from(self, file: Path, names: Iterable[str]) -> None:
+        """Take these layers from a weights file."""
+        with np.load(file) as stored:
+            for name in names:
+                self.layers[name].load_state_dict(
+                    {part: torch.tensor(stored[f"{name}.{part}"].T) for part in ("weight", "bias")}
+                )
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The outputs (step, cell, output), and the logit of each patch's trust."""
+        layers, cells = self.layers, self.cells
+        logits = layers["votes"](layers["patch2"](layers["patch1"](torch.from_numpy(batch.features)).relu_()).relu_())
+        tally = _Gather.apply(torch.log1p(4 * _Tally.apply(logits.sigmoid(), batch)), cells.vote_taps)
+        by_votes, by_place = layers["tally"].weight.split([tally.shape[2], cells.places.shape[1]], 1)
+        x = (tally @ by_votes.T + (torch.from_numpy(cells.places) @ by_place.T + layers["tally"].bias)).relu_()
+        for block, taps in enumerate(cells.block_taps, 1):
+            largest = nn.functional.max_pool2d(x[None].permute(0, 3, 1, 2), (1, len(taps)))[0, :, :, 0].T
+            context = layers[f"context{block}"](torch.cat([largest.relu(), x.mean(1)], -1))
+            mixed = (layers[f"mixer{block}"](_Gather.apply(x, taps)) + context[:, None]).relu_()
+            x = x + _Memory.apply(layers[f"memory{block}"](mixed), batch.carried)
+        return layers["outputs"](layers["head"](x).relu_()), logits[:, 0]

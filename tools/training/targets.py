@@ -10,74 +10,84 @@ from numpy.typing import NDArray
 
 from srccount_rt._util.jit import compiled
 from srccount_rt.frontend.grid import WINDOW_STEPS
-from srccount_rt.localize.network import CELLS, OFFSET, SPEAKING, SPOKE
-from srccount_rt.localize.patches import FEATURE_STEP, FEATURES
-from srccount_rt.localize.steering import Floats
+from srccount_rt.localize.cells import Cells, Indices, share_out
+from srccount_rt.localize.features import FEATURES
+from srccount_rt.localize.network import OFFSET, SPEAKING, SPOKE
+from srccount_rt.localize.weights import Floats
 
-from .examples import Example
+from .examples import FEATURE_STEP, Example
 
-CELL_DEG = 360 / CELLS
-RIGHT_PATCH_DEG = 7
+RIGHT_PATCH = {True: 0.122, False: 0.09}  # the most distance from a talker, on the ring (7°) and on the disc
 
 
 class Batch(NamedTuple):
     features: Floats  # (patch, feature)
-    azimuths_rad: Floats  # (patch,)
+    corners: Indices  # (patch, corner), as `share_out` gives them
+    shares: Floats
     steps: NDArray[np.int64]  # (patch,)
     carried: Floats  # (step,): 0 where a scene begins
-    targets: Floats  # (step, cell, 3)
-    importance: Floats  # the same shape: 0 where either answer will do
+    targets: Floats  # (step, cell, output)
+    importance: Floats  # the same shape: 0 where any answer will do
     right_patches: Floats  # (patch,)
 
 
 @compiled
-def _apart_deg(a: float, b: float) -> float:
-    return a - b - 360 * np.rint((a - b) / 360)
-
-
-@compiled
 def _label(
-    azimuths_deg: Floats, voiced: Floats, patch_deg: Floats, counts: NDArray[np.int64]
+    cells: Cells, talkers: Floats, voiced: Floats, points: Floats, counts: NDArray[np.int64], right_within: float
 ) -> tuple[Floats, Floats, Floats]:
-    steps, talkers = voiced.shape
-    targets, importance = np.zeros((steps, CELLS, 3), float32), np.ones((steps, CELLS, 3), float32)
-    importance[:, :, OFFSET] = 0
-    right = np.zeros(len(patch_deg), float32)
-    for talker in range(talkers):
+    """talkers: (step, talker, 2) and points: (patch, 2), where the cells have them."""
+    steps, offsets = len(voiced), cells.axes.shape[1]
+    targets = np.zeros((steps, len(cells.centres), OFFSET + offsets), float32)
+    importance, right = np.ones(targets.shape, float32), np.zeros(len(points), float32)
+    importance[:, :, OFFSET:] = 0
+    for talker in range(voiced.shape[1]):
         last, heard_steps, patch = -1000, 0.0, 0
         for step in range(steps):
             heard_steps += voiced[step, talker]
             if voiced[step, talker] > (0 if step - last < 4 else 0.3):
                 last = step
             for _ in range(counts[step]):
-                if step - last < 2 and abs(_apart_deg(patch_deg[patch], azimuths_deg[step, talker])) < RIGHT_PATCH_DEG:
+                x, y = points[patch, 0] - talkers[step, talker, 0], points[patch, 1] - talkers[step, talker, 1]
+                if step - last < 2 and x * x + y * y < right_within**2:
                     right[patch] = 1
                 patch += 1
-            for cell in range(CELLS if last >= 0 else 0):
-                offset_deg = _apart_deg(azimuths_deg[last, talker], cell * CELL_DEG)
-                nearness = min((12.5 - abs(offset_deg)) / 8, 1)  # flat on top, so that a peak is a probability
+            for cell in range(len(cells.centres) if last >= 0 else 0):
+                x, y = (
+                    talkers[last, talker, 0] - cells.centres[cell, 0],
+                    talkers[last, talker, 1] - cells.centres[cell, 1],
+                )
+                away = np.sqrt(x * x + y * y) / cells.spacing
+                # Flat on top, so that a peak is a probability.
+                nearness = min((1.67 - away) / 1.07 if cells.is_ring else (1.45 - away) / 0.75, 1)
                 if nearness <= 0:
                     continue
                 if step - last < 3:
                     targets[step, cell, SPEAKING] = max(targets[step, cell, SPEAKING], nearness)
                 if step - last <= WINDOW_STEPS:
                     targets[step, cell, SPOKE] = max(targets[step, cell, SPOKE], nearness)
-                    targets[step, cell, OFFSET] = offset_deg / CELL_DEG
-                    importance[step, cell, OFFSET] = nearness * (1 if step - last < 3 else 0.2)
+                    weight = nearness * (1 if step - last < 3 else 0.2)
+                    for offset in range(offsets if weight > importance[step, cell, OFFSET] else 0):
+                        along = x * cells.axes[cell, offset, 0] + y * cells.axes[cell, offset, 1]
+                        targets[step, cell, OFFSET + offset] = along / cells.spacing**2
+                        importance[step, cell, OFFSET + offset] = weight
                 if step - last > WINDOW_STEPS or heard_steps < 1:
                     importance[step, cell, SPOKE] = 0
     return targets, importance, right
 
 
-def batch_of(rng: Generator, examples: Sequence[Example]) -> Batch:
+def batch_of(rng: Generator, cells: Cells, examples: Sequence[Example]) -> Batch:
+    """Each scene is augmented: turned, mirrored, and with its features shifted, for none is exact in real life."""
     parts, first_step = [], 0
     for example in examples:
-        turn_deg, mirror = float32(rng.uniform(0, 360)), float32(rng.choice([-1, 1]))
-        patch_deg, steps = mirror * np.degrees(example.patch_azimuths_rad) + turn_deg, np.arange(len(example.counts))
-        labels = _label(mirror * example.azimuths_deg + turn_deg, example.voiced, patch_deg, example.counts)
-        shift = rng.normal(0, 0.1, FEATURES).astype(float32)  # no feature's level is exact in real life
-        features = example.features * float32(FEATURE_STEP) + shift
+        angle, mirror = rng.uniform(0, 2 * np.pi), rng.choice([-1, 1])
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-mirror * np.sin(angle), mirror * np.cos(angle)]], float32)
+        points, talkers = example.points.astype(float32) @ turn, example.directions[..., :2] @ turn
+        if cells.is_ring:
+            points, talkers = (xy / np.hypot(xy[..., :1], xy[..., 1:]).clip(1e-6) for xy in (points, talkers))
+        labels = _label(cells, talkers, example.voiced, points, example.counts, RIGHT_PATCH[cells.is_ring])
+        features = example.features * float32(FEATURE_STEP) + rng.normal(0, 0.1, FEATURES).astype(float32)
+        steps = np.arange(len(example.counts))
         patch_steps = np.repeat(first_step + steps, example.counts)
-        parts.append((features, np.radians(patch_deg), patch_steps, (steps > 0).astype(float32), *labels))
+        parts.append((features, *share_out(cells, points), patch_steps, (steps > 0).astype(float32), *labels))
         first_step += len(steps)
     return Batch(*map(np.concatenate, zip(*parts, strict=True)))

@@ -32,8 +32,8 @@ def _resonances(rng: Generator, microphones: int) -> Spectra:
 class WornRoom(Room):
     """A room with hard surfaces in odd places, and an array that is far from ideal."""
 
-    def __init__(self, rng: Generator, positions_m: Doubles, flaws: float, rt60_s: float) -> None:
-        super().__init__(rng, positions_m, flaws, rt60_s)
+    def __init__(self, rng: Generator, positions_m: Doubles, flaws: float, rt60_s: float, mount: str) -> None:
+        super().__init__(rng, positions_m, flaws, rt60_s, mount)
         # How much of a radian the array spans. Errors are kept in proportion, or no direction could be told at all.
         self._span = flaws * np.minimum(FREQS_HZ * max(self.width_m, 0.015) / SPEED_OF_SOUND_M_S * 2.5, 1)
         lateness = rng.normal(0, 0.05 * flaws * min(self.width_m, 0.06), (len(positions_m), 1)) / SPEED_OF_SOUND_M_S
@@ -86,6 +86,19 @@ def background(rng: Generator, room: Room, speech: Sequence[Path], noise: Sequen
             signal = sounds.non_speech(rng, noise, samples)
         out += unit(play(signal, room.responses([place]))) * amplitude(-rng.uniform(12, 40))
     return out
+
+
+def handling(rng: Generator, room: Room, samples: int) -> Signal:
+    """Knocks and rubbing (microphone, sample) that reach the microphones through the table or the case."""
+    out = np.zeros((len(room.microphones_m), samples), np.float32)
+    for start in rng.integers(samples - RATE_HZ // 2, size=rng.integers(1, 5)):
+        time_s = np.arange(RATE_HZ // 2, dtype=np.float32) / RATE_HZ
+        envelope = np.exp(-time_s / log_uniform(rng, 0.005, 0.2)) * (1 - np.exp(-time_s / log_uniform(rng, 1e-4, 0.05)))
+        shared, own = sounds.coloured_noise(rng, len(time_s), 9), rng.random()
+        for row in out:
+            shaken = np.roll(shared, rng.integers(3)) * rng.uniform(0.4, 1) + own * np.roll(shared, rng.integers(999))
+            row[start : start + len(time_s)] += envelope * shaken
+    return out * amplitude(rng.uniform(-15, 12))
 
 
 def mishandled(rng: Generator, audio: Signal) -> Signal:

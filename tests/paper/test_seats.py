@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srccount_rt.track.seats import Seats
+from srccount_rt.paper.seats import Seats
 
 
 def repeat(seats, azimuths_deg, steps):

@@ -1,4 +1,4 @@
-"""Gives each talker the id of the seat that they speak from."""
+"""Ids for paper mode, whose model has none: each talker gets that of the nearest seat."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

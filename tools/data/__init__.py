@@ -1,0 +1,1 @@
+"""What the models were trained on."""
