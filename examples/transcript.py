@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from transformers import pipeline
+from transformers import logging, pipeline
 
 PAUSE_S = 1.0  # ends a turn
 LONGEST_TURN_S = 28.0  # Whisper hears 30 s at a time
@@ -46,6 +46,7 @@ def main() -> None:
         if done.returncode:
             sys.exit(done.returncode)
         zones = {f"talker{event['id']}": event["zone"] for event in map(json.loads, done.stdout.splitlines())}
+        logging.set_verbosity_error()
         whisper = pipeline("automatic-speech-recognition", arguments.model)
         lines = [
             (start_s, path.stem, whisper(samples / np.abs(samples).max())["text"].strip())

@@ -96,8 +96,9 @@ def text_of(path: Path) -> str:
 
 
 def recogniser(model: str) -> Callable[[np.ndarray], str]:
-    from transformers import pipeline
+    from transformers import logging, pipeline
 
+    logging.set_verbosity_error()
     whisper = pipeline("automatic-speech-recognition", model)
     options = {"language": "en", "num_beams": 1, "max_new_tokens": 120}  # or a confused model repeats itself for long
 

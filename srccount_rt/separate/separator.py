@@ -16,7 +16,6 @@ from srccount_rt.separate.synthesis import DELAY_SAMPLES, Synthesis
 MOST_MICROPHONES = 8  # the work grows with their square, and more add little
 REFIT_STEPS = 4
 LEAST_MASK = 0.1
-ECHO_MASK = 0.5  # the beamformer removes most of the loudspeaker, unless it stands in the talker's direction
 MOST_EARLY_STEPS = 15  # so long before they are counted, a talker's first word may have begun
 HOLD_STEPS = 3  # a stream stays open for so long after its talker was last heard
 SPEAKING_CHANCE = 0.3
@@ -170,8 +169,6 @@ class Splitter:
         if posterior is None:
             return _voice(number, step.start, talker.synthesis.silence(len(sound.spectra)))
         mask = np.maximum(np.sqrt(posterior), F(LEAST_MASK))
-        if sound.audible is not None:
-            mask *= np.maximum(sound.audible, F(ECHO_MASK))
         return _voice(number, step.start, talker.synthesis.sound(sound.spectra, talker.weights, mask))
 
 
@@ -211,11 +208,11 @@ def _voice(number: int, start: int, samples: np.ndarray) -> Voice:
 
 
 def _without_echo(sound: Sound, posteriors: np.ndarray) -> np.ndarray:
-    """The loudspeaker's bins go to the background, so that every beamformer learns to leave it out."""
+    """Only the background learns from the loudspeaker's bins, so every beamformer comes to leave it out."""
     if sound.audible is None:
         return posteriors
     evidence = posteriors * sound.audible
-    evidence[0] += 1 - sound.audible
+    evidence[0] = posteriors[0]
     return evidence
 
 
