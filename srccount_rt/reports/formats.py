@@ -5,12 +5,13 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
 import msgspec
 
 from srccount_rt._util.text import printable
+from srccount_rt.events import Event
 from srccount_rt.messages import Estimate, Message, Source
 from srccount_rt.reports.timeline import Timeline
 from srccount_rt.reports.words import spreadsheet_text
@@ -24,7 +25,7 @@ _NOBODY = (None,) * (CSV_HEADER.count(b",") - 2)
 _ENCODER = msgspec.json.Encoder()
 
 
-def json_lines(messages: Sequence[Message], path: str) -> bytes:
+def json_lines(messages: Sequence[Message | Event], path: str) -> bytes:
     """The published maps, each with `file` added."""
     ending = f',"file":{json.dumps(path)}}}\n'.encode()  # json, unlike msgspec, can spell a name that is not UTF-8
     return b"".join(_ENCODER.encode(message)[:-1] + ending for message in messages)
@@ -46,7 +47,7 @@ def _cells(s: Source) -> tuple[object, ...]:
     return *heard, s.elevation_deg, *(s.position_m or (None, None, None)), s.position_spread_m
 
 
-LINE_WRITERS = {"jsonl": json_lines, "csv": csv_lines}
+LINE_WRITERS: dict[str, Callable[[Sequence[Message], str], bytes]] = {"jsonl": json_lines, "csv": csv_lines}
 
 
 def rttm(timeline: Timeline, file_id: str, by_zone: bool = False) -> bytes:

@@ -21,8 +21,8 @@ PANEL_INCHES, PLAN_INCHES = (10, 4.8), 5
 MINUTES_FROM_S = 600
 ZONE_STYLE: dict[str, Any] = {"facecolor": "0.95", "edgecolor": "0.8", "linewidth": 0.5, "zorder": 0}
 LABEL_STYLE: dict[str, Any] = {"c": "0.4", "size": 8, "parse_math": False}
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f3c8d", "#8c6d31")
-COLOURS += ("#1b2a6b", "#a6c22c", "#00504a", "#ff5fd2", "#7a7a7a", "#a50f15", "#b6a6ff", "#000000")
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f3c8d", "#8c6d31"]
+COLOURS += ["#1b2a6b", "#a6c22c", "#00504a", "#ff5fd2", "#7a7a7a", "#a50f15", "#b6a6ff", "#000000"]
 ROW = np.dtype([(name, np.float32) for name in Trace.COLUMNS])
 
 
@@ -68,7 +68,7 @@ def _draw_over_time(panel: SubFigure, trace: Trace, rows: np.ndarray, zones: Seq
 
 def _winners_last(zones: Sequence[Any]) -> list[Any]:
     """As track/zones.py decides: an ignored zone, and otherwise the first."""
-    return sorted(zones[::-1], key=lambda zone: zone.ignore)
+    return sorted(zones, key=lambda zone: not zone.ignore)[::-1]
 
 
 def _label(zone: Sector | Area) -> str:

@@ -263,6 +263,19 @@ def test_a_technician_sees_the_plan_the_channels_the_service_and_past_meetings(p
         expect(page.locator("#sending")).to_be_in_viewport()
 
 
+def test_talkers_and_meetings_that_have_gone_leave_nothing_in_the_page(page):
+    tools, nodes = page.context.new_cdp_session(page), []
+    with shown(page, room := StagedRoom()):
+        for row in range(6):
+            room.sources = [seated(10 * row + id, 40.0 * id, (id, row, 1.2)) for id in range(1, 9)]
+            room.play([[]], ago_s=3600)  # a clock that is set back ends the meeting
+            expect(page.locator("#shares .badge")).to_have_text([str(source.id) for source in room.sources])
+            snapshot(page, "document.querySelectorAll('.talker').length", lambda count: count == 16)
+            tools.send("HeapProfiler.collectGarbage")
+            nodes.append(tools.send("Memory.getDOMCounters")["nodes"])
+    assert min(nodes[-2:]) <= max(nodes[:2]) + 40, nodes  # a round makes over 200
+
+
 @pytest.fixture(scope="module")
 def building():
     """The page of twenty rooms, and of an endpoint at which nobody speaks."""

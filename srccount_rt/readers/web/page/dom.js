@@ -45,7 +45,7 @@ export function polar(azimuthDeg, radius) {
 /** Give `parent` one child for each item, in order. A child lasts as long as its key, so that it can animate. */
 export function syncChildren(parent, items, keyOf, create, update) {
   const old = new Map([...parent.children].map((child) => [child.dataset.key, child]));
-  let next = parent.firstElementChild;
+  let [next, count] = [parent.firstElementChild, 0];
   for (const item of items) {
     const key = String(keyOf(item));
     const child = old.get(key) ?? create(item);
@@ -53,8 +53,9 @@ export function syncChildren(parent, items, keyOf, create, update) {
     if (child === next) next = next.nextElementSibling;
     else parent.insertBefore(child, next);
     update(child, item);
+    count += 1;
   }
-  for (const child of old.values()) child.remove();
+  while (parent.children.length > count) parent.lastElementChild.remove();
 }
 
 /** Build `parent`'s children afresh, but only when what they depend on has changed. */

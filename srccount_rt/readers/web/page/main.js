@@ -68,7 +68,7 @@ function draw() {
 async function follow() {
   for (;;) {
     await ask();
-    draw();
+    queueMicrotask(draw); // so that a fault in drawing doesn't end this loop
     const waitMs = isLost ? RETRY_MS : answer.room ? ROOM_EVERY_MS : OVERVIEW_EVERY_MS;
     await new Promise((resolve) => setTimeout((wake = resolve), isLost || answer.name === nameInAddress() ? waitMs : 0));
     await new Promise(requestAnimationFrame); // a hidden tab waits here
