@@ -89,6 +89,12 @@ def test_a_walker_is_followed_closely_and_gently():
     assert speeds[0] == 0x18 and max(speeds[2:]) <= 7
 
 
+def test_a_wavering_position_doesnt_turn_a_following_camera_back():
+    path = [(4.0, 2.0 + 0.02 * step + 0.1 * (step // 4 % 2), 1.2) for step in range(80)]
+    pans_deg = [shot.pan_deg for shot in directed(floor(3, 1) + [[person(1, at=at)] for at in path])[1:]]
+    assert pans_deg == sorted(pans_deg) and len(pans_deg) > 5
+
+
 def test_presets_take_the_place_of_aiming(caplog):
     steps = [[talker(id, zone=zone)] for id, zone in ((1, "a"), (2, "a"), (3, "b"), (4, None)) for _ in range(30)]
     camera = Camera(presets={"a": 1, "b": 2, "bb": 3}, wide_preset=0)

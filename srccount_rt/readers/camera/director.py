@@ -69,7 +69,7 @@ class Director:
         else:
             self._wide = Shot(shot="wide", preset=camera.wide_preset)
         self.shot = self._wide
-        self._now = self._stream_time = 0.0
+        self._now = self._stream_time = self._last_pan_deg = 0.0
         self._cut_at = self._followed_at = -math.inf
         self._main: tuple[str, int] | None = None  # run and id
         self._main_at = -math.inf
@@ -89,6 +89,7 @@ class Director:
             if not self._is_walking(wanted, step_s):
                 return None
             wanted, self._followed_at = replace(wanted, follow=True), now
+            self._last_pan_deg = _pan_between_deg(self.shot, wanted)
         elif now - self._cut_at >= self._camera.least_shot_s or room.stale:  # nothing will come to prompt it later
             self._cut_at, self._followed_at = now, -math.inf
         else:
@@ -160,14 +161,19 @@ class Director:
         return x_m, y_m, z_m
 
     def _is_walking(self, wanted: Shot, step_s: float) -> bool:
-        """Whether to move with the talker now. It takes a clear shift to begin, and little to go on."""
+        """Whether to move with the talker now. It takes a clear shift to begin or to turn back, and little to go on."""
         off_deg = angle_between_deg(self.shot, wanted)
         since_s = self._now - self._followed_at
         if since_s < SETTLED_S:
-            return since_s >= FOLLOW_S - 1e-3 and off_deg > SETTLED_DEG
+            turns_back = _pan_between_deg(self.shot, wanted) * self._last_pan_deg < 0
+            return since_s >= FOLLOW_S - 1e-3 and off_deg > (SHIFT_DEG if turns_back else SETTLED_DEG)
         off_m = off_deg / (self._camera.view_deg / (wanted.zoom or 1.0)) * FRAME_M
         self._shifted.add(off_deg > SHIFT_DEG and off_m > SHIFT_M, step_s)
         return self._shifted.lasting
+
+
+def _pan_between_deg(one: Shot, other: Shot) -> float:
+    return turn_deg(one.pan_deg or 0.0, other.pan_deg or 0.0)
 
 
 def angle_between_deg(one: Shot, other: Shot) -> float:
