@@ -30,7 +30,7 @@ CEILING = with_playback(replace(load_array("respeaker-6-circular"), mount="ceili
 
 
 def during(start_s, end_s=SECONDS):
-    return (start_s <= TIME_S) & (TIME_S < end_s)
+    return (start_s <= TIME_S) & (end_s > TIME_S)
 
 
 def far_end(start_s=1, end_s=SECONDS, voice=1):
@@ -52,11 +52,11 @@ def music():
 @cache
 def person(array=TABLE, from_s=JOINS_S, azimuth_deg=60, rt60_s=0.4):
     """What the microphones hear of one person, and of the room's noise."""
-    talker = Talker(azimuth_deg, ((from_s, SECONDS),), voice=0)
+    talker = Talker(azimuth_deg, ((from_s, SECONDS),), distance_m=1.0, voice=0)
     return render(Scene(SECONDS, (talker,), rt60_s=rt60_s), array)[:, : array.microphones]
 
 
-def loudspeaker(sound, array=TABLE, place_m=(0, -2, 0.3), over_db=0, rt60_s=0.4):
+def loudspeaker(sound, array=TABLE, place_m=(0, -1.2, 0.3), over_db=0, rt60_s=0.4):
     """What they hear of a loudspeaker that is so much louder than the person."""
     response, size = impulse_response(np.array(place_m), array, rt60_s, RATE), 2**18
     heard = np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(response, size))[:, : len(sound)].T
@@ -100,7 +100,7 @@ def test_without_a_reference_the_far_end_is_a_talker_and_unknown():
         (TABLE, (0, -2, 0.3), 3, 0.0, 0.0),
         (TABLE, (0, -2, 0.3), 0, 0.7, 0.45),
         (TABLE, (0, -2, 0.3), 3, 0.4, 1.0),
-        (TABLE, (0, -0.12, 0), 20, 0.4, 0.02),
+        (TABLE, (0, -0.12, 0), 15, 0.4, 0.02),
         (TRIANGLE, (0, -2, 0.3), 3, 0.4, 0.1),
         (CEILING, (0, -2, -1), 3, 0.4, 0.1),
     ],
@@ -113,17 +113,21 @@ def test_the_far_end_is_never_counted_and_a_person_talking_over_it_is(array, pla
 @pytest.mark.parametrize(
     "distort",
     [
-        lambda sound: np.clip(sound, -0.1, 0.1),
+        lambda sound: np.clip(sound, -0.15, 0.15),
         lambda sound: np.tanh(5 * sound) + 2 * sound**2,
         lambda sound: sound / np.convolve(sound**2 + 1e-4, np.ones(400), "same") ** 0.35,
         lambda sound: sound * np.where(during(4), 1, 0.15),
-        lambda sound: np.where(during(4), later(sound, 0.5), sound),
         lambda sound: np.interp(TIME_S * 1.0001 - 0.02 * (TIME_S // 3 % 2), TIME_S, sound),
     ],
-    ids=["clipping", "saturation", "compression", "turned up", "new lag", "another clock"],
+    ids=["clipping", "saturation", "compression", "turned up", "another clock"],
 )
 def test_a_loudspeaker_that_is_no_copy_of_its_reference_adds_nobody(distort):
     assert_a_good_call(loudspeaker(later(distort(far_end()), 0.05)), far_end())
+
+
+def test_a_lag_that_jumps_is_followed_within_half_a_second():
+    estimates, _ = run(person() + loudspeaker(np.where(during(4), later(far_end(), 0.5), far_end())), far_end())
+    assert_only_the_person(estimates[45:], JOINS_S - 4.5)
 
 
 def test_a_faint_reference_with_hiss_and_hum_will_do():

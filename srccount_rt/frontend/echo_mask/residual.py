@@ -26,6 +26,7 @@ _EARLY_KEPT, _LATE_KEPT = F(0.6), F(0.85)  # a frame: reverberation times of 0.4
 _WHOLE_MARGIN, _UNALIGNED_MARGIN = F(10 ** (8 / 10)), F(10 ** (6 / 10))  # over the median echo
 _LONE_MARGIN = F(15 * DB)  # further, unless other patches show that someone is talking
 _AMPLE_EVIDENCE = F(3)
+_DEEPEST = F(0.05)  # of a masked patch's power is kept, or its neighbours would look like onsets
 _MOST_GAIN = 10 ** (40 / 10)
 _PACE, _FIRST_PACE = F(0.06), F(0.14)
 
@@ -83,13 +84,13 @@ class ResidualEcho:
         measures: np.ndarray,
         is_dominant: bool,
     ) -> np.ndarray:
-        """(frames, BINS), 0 for echo. Echo in `cleaned` is lowered to the floor, or it would overshadow a talker.
+        """(frames, BINS), 0 for echo. Echo in `cleaned` is lowered, or it would overshadow a talker.
 
         Unless the loudspeaker `is_dominant`, more sound than predicted is likely a person's, and teaches little.
         """
-        audible, errors = np.ones((len(spectra), BINS), F), np.empty((len(spectra), 2, BANDS), F)
+        audible, errors = np.zeros((len(spectra), BINS), F), np.empty((len(spectra), 2, BANDS), F)
         scales = np.empty_like(heard)
-        _judge(heard, floor, measures, self._expected, self._memory, scales, errors, F(1 if is_dominant else 0.3))
+        _judge(heard, floor, measures, self._expected, self._memory, scales, errors, F(1 if is_dominant else 0.6))
         _learn(errors, floor, self._causes, self._expected, self._memory, self._gains)
         _apply(spectra.view(F), heard, measures, scales, cleaned.view(F), audible)
         return audible
@@ -193,7 +194,7 @@ def _judge(
             over[band] = is_other * log2(whole / least)
             evidence += is_other * min(max(min(log2(whole / (least + F(2) * noise)), apart), F(0)), F(2))
             passed, loud = passed + is_loud * F(over[band] > F(0)), loud + is_loud
-            scales[frame, band] = min(np.sqrt(noise / whole), F(1))
+            scales[frame, band] = min(np.sqrt(max(noise / whole, _DEEPEST)), F(1))
         evidence = memory[SCALARS, EVIDENCE] = F(0.8) * memory[SCALARS, EVIDENCE] + F(0.2) * evidence + TINY
         margin = _LONE_MARGIN / (F(1) + (evidence / _AMPLE_EVIDENCE) ** 2)
         talk = memory[SCALARS, DOUBLE_TALK] + TINY
@@ -205,7 +206,9 @@ def _judge(
             for band in range(BANDS):  # no talker can explain a prediction that is far too high
                 error = max(errors[frame, part, band], F(-24 * DB))
                 near = min(max(error, F(-9 * DB)), F(9 * DB))
-                errors[frame, part, band] = min(trust * near, min(trust, rise) * near) + min(error - near, F(0))
+                errors[frame, part, band] = min(trust * near, min(trust, rise) * near) + F(0.7) * min(
+                    error - near, F(0)
+                )
 
 
 @compiled
