@@ -100,7 +100,7 @@ def _span(samples: np.ndarray, channels: np.ndarray) -> float:
         for n in range(0, STEP_SAMPLES, 3):
             lowest, highest = min(lowest, samples[n, channel]), max(highest, samples[n, channel])
         span = max(span, highest - lowest)
-    return span
+    return float(span)
 
 
 @compiled
@@ -120,7 +120,7 @@ def _mix(samples: np.ndarray, channels: np.ndarray, signals: np.ndarray) -> floa
         signals[n, MIX], signals[n, DISTORTION] = mix[n], mix[n] * (abs(mix[n]) + F(0.3) * mix[n])
         if len(channels) > 1:
             signals[n, SIDE] = F(2) * first[n] - mix[n]
-    return level
+    return float(level)
 
 
 @compiled

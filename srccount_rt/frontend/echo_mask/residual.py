@@ -26,7 +26,7 @@ _EARLY_KEPT, _LATE_KEPT = F(0.6), F(0.85)  # a frame: reverberation times of 0.4
 _WHOLE_MARGIN, _UNALIGNED_MARGIN = F(10 ** (8 / 10)), F(10 ** (6 / 10))  # over the median echo
 _LONE_MARGIN = F(15 * DB)  # further, unless other patches show that someone is talking
 _AMPLE_EVIDENCE = F(3)
-_DEEPEST = F(0.05)  # of a masked patch's power is kept, or its neighbours would look like onsets
+_DEEPEST = F(0.02)  # of a masked patch's power is kept, or its neighbours would look like onsets
 _MOST_GAIN = 10 ** (40 / 10)
 _PACE, _FIRST_PACE = F(0.06), F(0.14)
 
@@ -60,9 +60,8 @@ class ResidualEcho:
 
     def predict(self, heard: np.ndarray, floor: np.ndarray, measures: np.ndarray) -> tuple[float, bool]:
         """The factor by which the canceller is evidently wrong, or 1; and whether all bands are too loud for echo."""
-        product, echo, left, missed, louder = _predict(
-            heard, floor, measures, self._gains, self._causes, self._expected
-        )
+        signs = _predict(heard, floor, measures, self._gains, self._causes, self._expected)
+        product, echo, left, missed, louder = map(float, signs)
         is_wrong = missed > 4 * DB and abs(product) > 0.4 * max(echo, (echo * left) ** 0.5)
         return max(1 + product / echo, 0.2) if is_wrong else 1.0, louder > 3 * DB
 
@@ -134,7 +133,7 @@ def _predict(
     gains: np.ndarray,
     causes: np.ndarray,
     expected: np.ndarray,
-) -> tuple[float, float, float, float, float]:
+) -> tuple[np.float32, ...]:
     """Fill `expected`. Returns signs that the echo path has changed, from the patches where echo is strong.
 
     They are weighted sums of PRODUCT, ECHO and LEFT, the mean level of what is left over the
@@ -174,7 +173,7 @@ def _judge(
     memory: np.ndarray,
     scales: np.ndarray,
     errors: np.ndarray,
-    rise: float,
+    rise: np.float32,
 ) -> None:
     """Fill `scales` with 2 for an audible patch, or else its factor, and `errors` with the levels to learn from."""
     over = np.empty(BANDS, F)  # the level over the margin; 0 or less for echo
