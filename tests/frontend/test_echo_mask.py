@@ -110,7 +110,7 @@ def test_without_a_reference_the_far_end_is_a_talker_and_unknown():
         (TABLE, (0, -2, 0.3), 0, 0.7, 0.45),
         (TABLE, (0, -2, 0.3), 3, 0.4, 1.0),
         (TRIANGLE, (0, -2, 0.3), 3, 0.4, 0.1),
-        (CEILING, (0, -2, -1), 3, 0.4, 0.1),
+        (CEILING, (0, -2, -1), -3, 0.4, 0.1),
     ],
     ids=["dry", "reverberant", "television", "triangle", "ceiling"],
 )
@@ -149,8 +149,8 @@ def test_a_faint_reference_with_hiss_and_hum_will_do():
 
 @pytest.mark.parametrize("right", [far_end(4, voice=2), -far_end()], ids=["another voice", "inverted"])
 def test_a_stereo_reference_covers_both_loudspeakers(right):
-    echo = loudspeaker(later(far_end(), 0.05), STEREO, (-1, -2, 0.3), -3)
-    echo += loudspeaker(later(right, 0.05), STEREO, (1, -2, 0.3), -3)
+    echo = loudspeaker(later(far_end(), 0.05), STEREO, (-1, -2, 0.3), -6)
+    echo += loudspeaker(later(right, 0.05), STEREO, (1, -2, 0.3), -6)
     assert_a_hard_call(echo, np.column_stack([far_end(), right]), STEREO)
 
 
