@@ -147,11 +147,18 @@ def test_a_faint_reference_with_hiss_and_hum_will_do():
     assert_a_good_call(loudspeaker(later(far_end(), 0.05)), 0.05 * far_end() + noise)
 
 
-@pytest.mark.parametrize("right", [far_end(4, voice=2), -far_end()], ids=["another voice", "inverted"])
+@pytest.mark.parametrize("right", [far_end(4, voice=2), 0.5 * far_end()], ids=["another voice", "the same"])
 def test_a_stereo_reference_covers_both_loudspeakers(right):
-    echo = loudspeaker(later(far_end(), 0.05), STEREO, (-1, -2, 0.3), -6)
-    echo += loudspeaker(later(right, 0.05), STEREO, (1, -2, 0.3), -6)
+    echo = loudspeaker(later(far_end(), 0.05), STEREO, (-1, -2, 0.3), -3)
+    echo += loudspeaker(later(right, 0.05), STEREO, (1, -2, 0.3), -3)
     assert_a_hard_call(echo, np.column_stack([far_end(), right]), STEREO)
+
+
+def test_stereo_channels_that_cancel_each_other_are_still_left_out():
+    echo = loudspeaker(later(far_end(), 0.05), STEREO)
+    estimates, bad = run(person() + echo, np.column_stack([far_end(), -far_end()]), STEREO)
+    assert all(near(source.azimuth_deg, 60, 10) for estimate in estimates for source in estimate.sources)
+    assert (estimates[60].far_end, any(bad)) == (True, False)
 
 
 def test_a_person_in_front_of_the_loudspeaker_is_heard():
