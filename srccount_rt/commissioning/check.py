@@ -167,8 +167,8 @@ def _mount_finding(array: Array, fits: list[Fit]) -> Finding | None:
         wrong, doubtful = steepest > level, steepest > level - 0.07
         detail = "the talkers seem to be level with the array, as they are if it lies on a table"
     else:
-        wrong = steepest < (misfit.STEEP if array.mount == "wall" else misfit.OVERHEAD) or misfit.steep_places_differ(
-            plans
+        wrong = steepest < (misfit.STEEP if array.mount == "wall" else misfit.OVERHEAD) or bool(
+            misfit.steep_line(plans)
         )
         doubtful, detail = flattest < CEILING_LIKE or steepest < misfit.STEEP, misfit.too_steep(array)
     return Finding("mount", "fault" if wrong else "unknown", detail, _MOUNT) if wrong or doubtful else None

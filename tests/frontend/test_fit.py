@@ -25,7 +25,7 @@ MISFITS = {
     "a ring taken for a line": (LINE, lambda: talk(RING, 150, 11), "another array"),
     "wider than the triangle": (TRIANGLE, lambda: talk(RING, 200, 11)[:, :3], "wider"),
     "far wider": (TRIANGLE, lambda: talk(ring(3, 0.2), 60, 11), "wider"),
-    "upright": (RING, lambda: in_turn(UPRIGHT, (60, 120, 60), 4), "upright"),
+    "upright": (RING, lambda: in_turn(UPRIGHT, (60, 120, 25, 160), 4), "upright"),
     "upright, one talker": (RING, lambda: talk(UPRIGHT, 75, 11), "upright"),
     "on the ceiling": (RING, lambda: in_turn(replace(RING, mount="ceiling"), (0, 200), 6, distance_m=1), "ceiling"),
     "separate clocks": (HAND_WIDE, lambda: drifted(talk(HAND_WIDE, 60, 30), [0, 40, -25]), "separate clocks"),
@@ -158,10 +158,11 @@ LOOPS = {
     "a chord of floats": lambda: tones([200, 300, 500, 3000], 0.1),
     "hum": lambda: as_16_bit(tones(np.arange(50, 1500, 100), 0.01)),
     "a recording of 2 s": lambda: np.tile(as_16_bit(talk(RING, seconds=3)[SECOND:]), (5, 1)),
-    "a single stumble": lambda: talk(RING, seconds=5)[np.r_[:8000, :SECOND, SECOND : 5 * SECOND]],
+    "a single stumble": lambda: talk(RING, seconds=5)[np.r_[:8000, : 5 * SECOND]],
 }
 
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_what_repeats_on_purpose_raises_no_alarm(name):
-    assert not {"repeating_audio", "geometry"}.intersection(*[itertools.chain(*story(listen(RING, LOOPS[name]())[0]))])
+    codes = {problem.code for status in listen(RING, LOOPS[name]())[0] for problem in status.problems}
+    assert not codes & {"repeating_audio", "geometry"}

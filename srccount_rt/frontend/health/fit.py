@@ -15,13 +15,13 @@ from srccount_rt.frontend.health.twins import TwinTrial
 from srccount_rt.frontend.health.wavefront import Wavefronts, width_m
 
 _STRONG = 12.0  # the chance rises of steady noise seldom reach it
-_RISE, _SHARP_RISE = 1.3, 2.5  # of the level from step to step, for a look when in doubt and at other times
-_REST_STEPS = 25  # between looks, once the first onsets have fitted
+_DOUBT_RISE, _RISE, _REST_RISE = 0.8, 1.3, 2.5  # of the level from step to step, that earns a look
+_REST_STEPS = 40  # between looks, once the first onsets have fitted
 _FIRST_ONSETS, _DOUBTING_ONSETS = 12, 6
 # Looks beyond those saved come no faster than at rest, which bounds the cost. Some are reserved for times of doubt.
 _SAVED_LOOKS, _RESERVED_LOOKS = 120, 70
-_FAR_REACH_M, _UNCLEAR_LOOKS = 3.5, 2
-_VOICE_BINS, _VOICED = slice(6, 134), 0.48  # typing, dishes and applause stay under 0.43
+_FAR_REACH_M, _UNCLEAR_LOOKS = 3.5, 3
+_VOICE_BINS, _VOICED = slice(6, 134), 0.47  # typing, dishes and applause stay under 0.43
 _LISTENING_STEPS, _DOUBT_STEPS = 6, 100  # after a doubtful onset, a voice is sought, and the doubt lasts
 
 
@@ -57,11 +57,15 @@ class FitWatch:
         if self._step < self._next_look_step - 1:
             self._level = 0.0
         else:
-            if level > (_RISE if self._wanted_onsets > 0 else _SHARP_RISE) * self._level > 0:
+            rise = _REST_RISE if self._wanted_onsets <= 0 else _DOUBT_RISE if self._is_in_doubt() else _RISE
+            if level > rise * self._level > 0:
                 self._look(samples)
             self._level, self._lead = level, samples[-MOST_LEAD_SAMPLES:].copy()
         if self._step < self._doubted_step + _LISTENING_STEPS and level and not self.cause:
             self._accuse(spectra)
+
+    def _is_in_doubt(self) -> bool:
+        return self._step < self._doubted_step + _DOUBT_STEPS
 
     def _look(self, samples: np.ndarray) -> None:
         meter = self._far if self._unclear_looks >= _UNCLEAR_LOOKS else self._near
@@ -74,7 +78,7 @@ class FitWatch:
         else:
             self._paid_until_step = max(self._paid_until_step, self._step - _SAVED_LOOKS * _REST_STEPS) + _REST_STEPS
             rest_steps = _REST_STEPS if onset and self._wanted_onsets <= 0 else 0
-            reserve_steps = 0 if self._step < self._doubted_step + _DOUBT_STEPS else _RESERVED_LOOKS * _REST_STEPS
+            reserve_steps = 0 if self._is_in_doubt() else _RESERVED_LOOKS * _REST_STEPS
             self._next_look_step = max(self._paid_until_step + reserve_steps, self._step + rest_steps)
 
     def _weigh(self, arrivals_us: np.ndarray | None, clarity: float, is_strong: bool) -> None:
@@ -83,7 +87,7 @@ class FitWatch:
             verdict, arrivals_us = "bad", None
         if arrivals_us is None:
             if is_strong:  # the delays may be longer than the near meter reaches
-                self._unclear_looks = (self._unclear_looks + 1) % (2 * _UNCLEAR_LOOKS)
+                self._unclear_looks = (self._unclear_looks + 1) % (_UNCLEAR_LOOKS + 1)
                 self._wanted_onsets = max(self._wanted_onsets, 1)
         elif not self._trial:
             verdict = self._evidence.add(self._step, arrivals_us, is_strong)

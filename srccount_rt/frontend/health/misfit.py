@@ -17,12 +17,12 @@ _UNRELATED, _RELATED, _UNRELATED_ONSETS, _COMPACT_M = 0.55, 0.68, 10, 0.3  # cha
 _RECENT_ONSETS, _DAMNING_ONSETS = 8, 5
 _DAMNING_SHARE = 0.3  # a short recording that is played in a loop repeats its stray onsets
 _MEMORY_ONSETS, _MEMORY_STEPS = 24, 300
-_DRIFT_ONSETS, _LEAST_DRIFT = 6, 0.3
+_DRIFT_ONSETS, _LEAST_DRIFT = (6, 12), 0.3
 
 # Cosines of the elevation: 63°, 49° and 37°.
 OVERHEAD, STEEP, _LEVEL = 0.45, 0.65, 0.8
 _SAME_PLACE, _OTHER_PLACE = 0.1, 0.45
-_PLACE_ONSETS, _OVERHEAD_ONSETS = 3, 7
+_PLACE_ONSETS, _OVERHEAD_ONSETS, _OVERHEAD_OF, _STEEP_SHARE = 3, 7, 10, 0.4
 _UPRIGHT_REACH = 0.55  # talkers are never further than this along the axis of a board that points upwards
 _AXES = np.exp(-1j * np.radians(np.arange(0, 180, 15)))
 
@@ -62,14 +62,18 @@ def too_steep(array: Array) -> str:
     )
     return (
         f"the talkers seem to be overhead: the board {mounts} (set `mount`), it is a smaller array, "
-        "or a loudspeaker above it has no playback reference"
+        f"a loudspeaker above it has no playback reference, or {_CLOCKS}"
     )
 
 
-def steep_places_differ(plans: np.ndarray) -> bool:
-    """One person may lean over an array. Steep talkers far apart mean that it is mounted otherwise."""
+def steep_line(plans: np.ndarray) -> complex:
+    """The unit vector between steep talkers who are far apart, or 0.
+
+    One person may lean over an array. Two such places mean that it is mounted otherwise.
+    """
     steep = plans[np.abs(plans) < STEEP]
-    return bool((np.abs(steep[:, None] - steep) > _OTHER_PLACE).any())
+    longest = max((steep[:, None] - steep).ravel().tolist(), key=abs, default=0j)
+    return complex(longest / abs(longest)) if abs(longest) > _OTHER_PLACE else 0j
 
 
 class Evidence:
@@ -83,6 +87,8 @@ class Evidence:
         self._level_onsets = np.zeros(len(_AXES), int)  # that lay far along each axis
         self._unrelated_onsets = 0
         self._swaps: list[tuple[int, int]] = []  # that would explain the last cause
+        self._is_steep = False  # as of the last onset
+        self._line = 0j  # along which an upright board would explain it
 
     def note_clarity(self, clarity: float) -> bool:
         """Of a strong onset. True if the microphones seem not to have heard the same sound."""
@@ -99,6 +105,10 @@ class Evidence:
         while self._onsets and self._onsets[0].step < step - _MEMORY_STEPS:
             self._onsets.popleft()
         self._onsets.append(_Heard(step, arrivals_us, fit, impossible))
+        if steep:
+            self._judge_mount()
+        else:
+            self._is_steep = False
         if impossible or steep:
             return "bad"
         if fit.misfit > _CLEAR_MISFIT or fit.stretch > _CLEAR_STRETCH:
@@ -110,27 +120,30 @@ class Evidence:
             is_new = self._level_onsets[along].min() < _PLACE_ONSETS
             self._level_onsets += along
             self._mount_is_in_doubt = self._level_onsets.min() < _PLACE_ONSETS
-        fits_anyway = fit.stretch < _TELLING_STRETCH or any(
-            self._wavefronts.fit(swapped(arrivals_us, pair)).misfit < _MOST_MISFIT for pair in self._swaps[:4]
+        on_line = bool(self._line) and abs((fit.plan / self._line).imag) < _UPRIGHT_REACH
+        fits_anyway = (
+            on_line
+            or fit.stretch < _TELLING_STRETCH
+            or any(self._wavefronts.fit(swapped(arrivals_us, pair)).misfit < _MOST_MISFIT for pair in self._swaps[:4])
         )
         return "mute" if fits_anyway else "new" if is_new else "good"
 
     def forget(self) -> None:
         self._onsets.clear()
-        self._swaps = []
+        self._swaps, self._line = [], 0j
 
     def cause(self) -> str | None:
         """Why the sound can't be this array's, if it can't."""
         if self._unrelated_onsets >= _UNRELATED_ONSETS:
             return f"the microphones don't hear a sound at the same time: {_CLOCKS}, or are far apart"
-        if self._drifts():
+        if any(map(self._drifts, _DRIFT_ONSETS)):
             return f"the delays drift beyond what this array allows: {_CLOCKS}"
         if damning := self._damning():
             if (stretch := float(np.median([heard.fit.stretch for heard in damning]))) > self._most_stretch:
                 return too_long(stretch)
             self._swaps = self._wavefronts.swaps_that_fit([heard.arrivals_us for heard in damning])
             return no_direction(self._swaps, self._channels)
-        return too_steep(self._array) if self._mount_is_in_doubt and self._is_steep() else None
+        return too_steep(self._array) if self._mount_is_in_doubt and self._is_steep else None
 
     def _damning(self) -> list[_Heard]:
         """Impossible onsets, if they are most of the recent ones, or keep coming from one place."""
@@ -146,10 +159,10 @@ class Evidence:
         ]
         return alike if len(alike) >= max(_DAMNING_ONSETS, _DAMNING_SHARE * len(self._onsets)) else []
 
-    def _drifts(self) -> bool:
+    def _drifts(self, count: int) -> bool:
         """Whether the delays are moving in a straight line, at a steady pace, out of what is possible."""
-        onsets = list(self._onsets)[-_DRIFT_ONSETS:]
-        if len(onsets) < _DRIFT_ONSETS:
+        onsets = list(self._onsets)[-count:]
+        if len(onsets) < count:
             return False
         first, *_, before, last = (heard.fit.stretch for heard in onsets)
         if before < _CLEAR_STRETCH or last < max(_MOST_DRIFTED_STRETCH, first + _LEAST_DRIFT):
@@ -159,14 +172,16 @@ class Evidence:
         off_us = changes_us - np.outer(steps / steps[-1], changes_us[-1])
         return bool(np.linalg.norm(off_us, axis=1).max() < 0.1 * np.linalg.norm(changes_us[-1]))
 
-    def _is_steep(self) -> bool:
+    def _judge_mount(self) -> None:
         """Only onsets that recur at one place count: talkers who overlap give short delays too, but scattered ones."""
         plans = np.array([heard.fit.plan for heard in self._onsets if not heard.is_impossible], complex)
         recurs = (np.abs(plans[:, None] - plans) < _SAME_PLACE).sum(axis=1) >= _PLACE_ONSETS
         overhead, steep = (recurs & (np.abs(plans) < limit) for limit in (OVERHEAD, STEEP))
-        if overhead[-10:].sum() >= _OVERHEAD_ONSETS:
-            return True
-        return steep.sum() >= max(_OVERHEAD_ONSETS, 0.4 * len(plans)) and steep_places_differ(plans[steep])
+        line = steep_line(plans[steep])
+        enough = max(_OVERHEAD_ONSETS, _STEEP_SHARE * len(plans))
+        self._is_steep = bool(overhead[-_OVERHEAD_OF:].sum() >= _OVERHEAD_ONSETS or (line and steep.sum() >= enough))
+        if line and steep.sum() >= _OVERHEAD_ONSETS:
+            self._line = line
 
 
 class Probation:

@@ -103,4 +103,4 @@ class OnsetMeter:
         mics = self._differences.shape[1]
         arrivals_us: np.ndarray = lags_us @ self._differences / mics
         error_us = (np.abs(lags_us - self._differences @ arrivals_us) @ np.abs(self._differences)).max() / mics
-        return arrivals_us if error_us < 5 + 0.05 * math.sqrt(arrivals_us @ arrivals_us / mics) else None
+        return arrivals_us if error_us < 5 + 0.08 * math.sqrt(arrivals_us @ arrivals_us / mics) else None
