@@ -58,9 +58,11 @@ function* drawZones(room, label) {
   }
 }
 
-function drawArray({ name, at }, label) {
+/** The name may be the path of an array file. One array alone needs none. */
+function drawArray({ name, at }, label, isAlone) {
   const mark = svg("rect", { x: -label / 2, y: -label / 2, width: label, height: label, transform: "rotate(45)" });
-  return svg("g", { class: "array", transform: `translate(${place(at)})` }, mark, svg("text", { class: "label name", y: 1.4 * label }, name));
+  const caption = svg("text", { class: "label name", y: 1.4 * label }, isAlone ? "" : name.split(/[/\\]/).at(-1));
+  return svg("g", { class: "array", transform: `translate(${place(at)})` }, mark, caption);
 }
 
 function createTalker({ seat }) {
@@ -78,7 +80,7 @@ export function drawPlan(room) {
   rebuild(floor, [corners, label, room.areas, room.sectors, room.arrays], () => [
     ...drawGrid(corners, label),
     ...drawZones(room, label),
-    ...placedArrays(room).map((array) => drawArray(array, label)),
+    ...placedArrays(room).map((array) => drawArray(array, label, room.arrays.length === 1)),
   ]);
   // A seat that has spoken in this meeting stays on the plan while it is quiet.
   const quiet = (room.meeting?.seats ?? []).filter(({ id }) => room.talkers.every(({ seat }) => seat !== id));
