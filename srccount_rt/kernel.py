@@ -14,18 +14,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from srccount_rt._util.jit import compiled
+from srccount_rt._util.jit import Whole, compiled
 from srccount_rt._util.quickmath import uniform
 from srccount_rt.frontend.grid import WINDOW_STEPS
 
-Doubles, Indices = NDArray[np.float64], NDArray[np.int64]
+Doubles = NDArray[np.float64]
+Indices = NDArray[np.int64]
 
 MOST_SEATS = 128  # beyond these, the seat that has been silent longest is forgotten
 CAPACITY = 512  # of the ring of observations
 KNOWN = 1.5  # a seat outlives the window once it has had so many steps of clear speech
 
 # The first columns of an observation; callers may add more. LOST_ID is that of a seat that it left by a merge.
-X, Y, VARIANCE, WEIGHT, STEP, LOST_ID, NEW_ODDS = range(7)
+X, Y, VARIANCE, WEIGHT, STEP, LOST_ID, NEW_COST, NEW_ODDS = range(8)
 # The columns of a seat's posterior. Its talker is either still, or walking with a position and a velocity.
 # RESTLESS is the share of their recent speech for which they walked.
 (
@@ -39,9 +40,10 @@ _SCRATCH = MOST_SEATS + CAPACITY  # a row of the posteriors
 _NOWHERE = -1
 _WALK_PAUSE_STEPS = 8  # a walker who is silent for much longer is taken to have stopped
 _LONG_SILENCE_STEPS = 70
-_RESTLESS_RATE = 0.03  # a step of speech
+_RESTLESS_RATE = 0.03  # for a step of speech; faster for whoever keeps up a dash
 _STRIDE = 0.25
-_GATE = 0.5  # no seat farther than this from an observation is worth working out
+_MOST_CROWDING = 10.0  # log odds against a new seat right on a known one
+_GATE = 0.5  # no seat farther than this from a block's start is worth working out
 
 
 class Model(NamedTuple):
@@ -129,7 +131,7 @@ def observe(window: Window, model: Model, new: Doubles) -> int:
         for column in range(new.shape[1]):
             observations[row, column] = new[index, column]
         observations[row, STEP] = counters[NOW]
-        observations[row, NEW_ODDS] = _new_seat_odds(window, model, new[index, X], new[index, Y])
+        _price_new_seat(window, model, row)
         _update(posteriors, seat, MOST_SEATS + row, observations, row, model)
         labels[row], seats[seat, MEMBERS], seats[seat, NEWEST] = seat, 1, MOST_SEATS + row
         counters[END] += 1
@@ -137,14 +139,18 @@ def observe(window: Window, model: Model, new: Doubles) -> int:
 
 
 @compiled
-def _new_seat_odds(window: Window, model: Model, x: float, y: float) -> float:
+def _price_new_seat(window: Window, model: Model, row: int) -> None:
     """The fuller the room, the likelier another seat, as in a Pitman-Yor process; but not on someone's lap."""
-    known, nearest = 0, 4.0
-    for seat in range(window.counters[USED]):
-        if window.posteriors[window.seats[seat, NEWEST], CLEAR_MASS] >= KNOWN:
-            seat_x, seat_y = point_of(window.posteriors, window.seats[seat, NEWEST])
-            known, nearest = known + 1, min(nearest, (x - seat_x) ** 2 + (y - seat_y) ** 2)
-    return model.concentration * (1 + known) * (nearest**3 / (nearest**3 + model.elbow_room**6) + 1e-9)
+    observations, _, posteriors, seats, counters = window
+    known, crowding = 0, 0.0
+    for seat in range(counters[USED]):
+        clear_mass = posteriors[seats[seat, NEWEST], CLEAR_MASS]
+        if clear_mass >= KNOWN:
+            x, y = point_of(posteriors, seats[seat, NEWEST])
+            away = ((x - observations[row, X]) ** 2 + (y - observations[row, Y]) ** 2) / model.elbow_room**2
+            known, crowding = known + 1, max(crowding, min(clear_mass, _MOST_CROWDING) / (1 + away**3))
+    observations[row, NEW_ODDS] = model.concentration * (1 + known)
+    observations[row, NEW_COST] = model.new_seat_cost + crowding
 
 
 @compiled
@@ -193,8 +199,10 @@ def resample(window: Window, model: Model, anchor: int, from_step: int, to_step:
         stop += 1
     own, spare = labels[anchor % CAPACITY], _free_seat(window)
     spoke = np.zeros(counters[USED], np.int64)
-    for n in range(start, stop):
+    row = anchor % CAPACITY
+    for n in range(stop - 1, start - 1, -1):
         spoke[labels[n % CAPACITY]] += 1
+        row = n % CAPACITY if labels[n % CAPACITY] == own else row  # in the end, the block's first
     is_whole = spoke[own] == seats[own, MEMBERS] and not posteriors[own, MASS]  # then a new seat would be the same
     log_odds = np.full(counters[USED], -np.inf)
     log_odds[own] = best = 0.0
@@ -202,7 +210,6 @@ def resample(window: Window, model: Model, anchor: int, from_step: int, to_step:
     for seat in range(counters[USED]):
         if posteriors[seats[seat, NEWEST], MASS]:
             x, y = point_of(posteriors, seats[seat, NEWEST])
-            row = anchor % CAPACITY
             is_option = (x - observations[row, X]) ** 2 + (y - observations[row, Y]) ** 2 < _GATE**2
         else:
             is_option = seat == spare and not is_whole
@@ -226,12 +233,14 @@ def resample(window: Window, model: Model, anchor: int, from_step: int, to_step:
 def move(window: Window, model: Model, giver: int, taker: int, start: int, stop: int) -> None:
     """Give `taker` the observations that `giver` has from `start` to `stop`."""
     observations, labels, posteriors, seats, _ = window
+    had = posteriors[seats[taker, NEWEST], CLEAR_MASS]
     _filter(window, model, giver, giver, taker, start, stop, start >= 0)
     _filter(window, model, taker, giver, taker, start, stop, start >= 0)
-    # Ids follow the observations: when two seats merge, the older id stays, and a later split brings back the other.
-    lost_id = 0
-    if seats[giver, NEWEST] == giver and not posteriors[giver, MASS]:
+    # Ids follow the speech: when two seats merge, the older id stays, and a later split brings back the other.
+    lost_id, left = 0, posteriors[seats[giver, NEWEST], CLEAR_MASS]
+    if left < min(KNOWN, posteriors[seats[taker, NEWEST], CLEAR_MASS] - had) / 3:
         older, newer = min(seats[giver, ID], seats[taker, ID]), max(seats[giver, ID], seats[taker, ID])
+        seats[giver, ID] = 0
         seats[taker, ID], lost_id = (older, newer) if older else (newer, 0)
     for n in range(start, stop):
         row = n % CAPACITY
@@ -251,7 +260,7 @@ def move(window: Window, model: Model, giver: int, taker: int, start: int, stop:
 
 @compiled
 def _filter(
-    window: Window, model: Model, seat: int, giver: int, taker: int, start: int, stop: int, keep: bool
+    window: Window, model: Model, seat: int, giver: int, taker: Whole, start: int, stop: int, keep: bool
 ) -> float:
     """By how much a seat's log evidence would change with that `move`. With `keep`, its posteriors are stored."""
     observations, labels, posteriors, seats, counters = window
@@ -290,7 +299,7 @@ def _update(posteriors: Doubles, source: int, target: int, observations: Doubles
     x, y, weight, noise = o[row, X], o[row, Y], o[row, WEIGHT], model.correlation * o[row, VARIANCE] + model.jitter**2
     mass, walking, gap = p[source, MASS], p[source, WALKING], o[row, STEP] - p[source, LAST_STEP]
     # A faint peak opens a seat for next to nothing, so that it needn't spoil another's.
-    log_evidence = p[source, LOG_EVIDENCE] - model.new_seat_cost * (1 / (1 + mass) - 1 / (1 + mass + weight))
+    log_evidence = p[source, LOG_EVIDENCE] - o[row, NEW_COST] * (1 / (1 + mass) - 1 / (1 + mass + weight))
     p[target, CLEAR_MASS] = p[source, CLEAR_MASS] + weight**4
     p[target, MASS], p[target, LAST_STEP] = mass + weight, o[row, STEP]
     if not mass:
@@ -369,7 +378,8 @@ def _update(posteriors: Doubles, source: int, target: int, observations: Doubles
     p[target, WALK_X], p[target, WALK_Y], p[target, SPEED_X], p[target, SPEED_Y] = x + at_x, y + at_y, speed_x, speed_y
     p[target, WALK_VARIANCE], p[target, COVARIANCE], p[target, SPEED_VARIANCE] = at_variance, both, speed_variance
     p[target, WALKING] = moving / (sitting + moving)
-    p[target, RESTLESS] = restless + _RESTLESS_RATE * weight * (p[target, WALKING] - restless)
+    rate = _RESTLESS_RATE + walked / (sitting + moving) * min(3 * (speed_x**2 + speed_y**2) / _STRIDE**2, 0.6)
+    p[target, RESTLESS] = restless + rate * weight * (p[target, WALKING] - restless)
 
     # The restaurant process, (7): a seat that has spoken much, or lately, is likelier to speak now.
     speaks = model.carry_on if gap == 1 else model.resume / gap**2 + model.take_turn * mass / (mass + 5)

@@ -19,7 +19,8 @@ COLUMNS = kernel.NEW_ODDS + 1
 
 def observations(azimuths_deg, spread_deg=1.0, weight=0.97):
     rows = [
-        [math.cos(at), math.sin(at), math.radians(spread_deg) ** 2, weight, 0, 0, 0] for at in np.radians(azimuths_deg)
+        [math.cos(at), math.sin(at), math.radians(spread_deg) ** 2, weight, 0, 0, 0, 0]
+        for at in np.radians(azimuths_deg)
     ]
     return np.reshape(rows, (-1, COLUMNS))
 
@@ -73,14 +74,19 @@ def test_its_draws_follow_the_posterior_over_all_partitions():
 
 
 def test_a_seat_that_never_moves_has_the_evidence_and_the_mean_of_a_gaussian():
-    still = dict.fromkeys(("outlier", "sway", "lean", "shift", "start", "dash", "jump", "restart", "jitter", "new_seat_cost"), 0.0)
-    model, window = MODELS[DISC]._replace(**still, correlation=1.0, carry_on=1.0), kernel.empty_window(COLUMNS)
+    still = dict.fromkeys(
+        ("outlier", "sway", "lean", "shift", "start", "dash", "jump", "restart", "jitter", "new_seat_cost"), 0.0
+    )
+    model, window = (
+        MODELS[DISC]._replace(**still, elbow_room=1e-9, correlation=1.0, carry_on=1.0),
+        kernel.empty_window(COLUMNS),
+    )
     random = np.random.default_rng(0)
     variances = random.uniform(0.01, 0.04, 8) ** 2
     points = 0.3 + np.sqrt(variances)[:, None] * random.normal(size=(8, 2))
     for point, variance in zip(points, variances, strict=True):
         kernel.advance(window, 1)
-        kernel.observe(window, model, np.array([[*point, variance, 1, 0, 0, 0]]))
+        kernel.observe(window, model, np.array([[*point, variance, 1, 0, 0, 0, 0]]))
     mean = points.T @ (1 / variances) / (1 / variances).sum()
     # The mean is integrated out against a flat prior, in each of two dimensions.
     expected = -np.log(2 * np.pi * variances).sum() + np.log(2 * np.pi / (1 / variances).sum())
@@ -130,7 +136,7 @@ def test_the_seats_always_account_for_the_window(steps):
     window, state = kernel.empty_window(COLUMNS), random_state(0)
     for gap, peaks in steps:
         kernel.advance(window, gap)
-        new = np.reshape([(*peak, 0, 0, 0) for peak in peaks], (-1, COLUMNS)).astype(float)
+        new = np.reshape([(*peak, 0, 0, 0, 0) for peak in peaks], (-1, COLUMNS)).astype(float)
         kernel.sweep(window, MODELS[DISC], kernel.observe(window, MODELS[DISC], new), state)
     rows = np.arange(*window.counters[[kernel.FIRST, kernel.END]]) % kernel.CAPACITY
     labels = window.labels[rows]

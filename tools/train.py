@@ -51,7 +51,7 @@ SHARDS: dict[str, dict[Planner, int]] = {
         sudden_plan: 14,
     },
 }
-UPDATES = {"ring": 50_000, "disc": 7000, "peaks": 3000, "classifier": 8000}
+UPDATES = {"ring": 50_000, "disc": 7000, "peaks": 3000, "classifier": 12_000}
 LEARNING_RATE = 0.004
 
 PACKAGE = Path(srccount_rt.__file__).parent

@@ -9,11 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite.binding import add_symbol
 from numba.core import caching, event, registry, serialize, types
 from numba.core.runtime._nrt_python import c_helpers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# numba compiles a function again for each literal that it is passed, so constant arguments are given as np.int64.
+Whole = int | np.int64
 
 _OPTIONS: dict[str, Any] = {
     "nopython": True,

@@ -57,7 +57,7 @@ def _ring() -> Cells:
 
 
 def _disc() -> Cells:
-    lattice = np.stack(np.mgrid[:_DISC_SIDE, :_DISC_SIDE], axis=-1) - _DISC_SIDE // 2  # (side, side, 2)
+    lattice = np.indices((_DISC_SIDE, _DISC_SIDE)).transpose(1, 2, 0) - _DISC_SIDE // 2  # (side, side, 2)
     points = lattice[np.linalg.norm(lattice, axis=-1) * DISC_SPACING <= 1]
 
     def nearest(wanted: np.ndarray) -> Indices:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy import float32
 
-from srccount_rt._util.jit import compiled
+from srccount_rt._util.jit import Whole, compiled
 from srccount_rt._util.quickmath import log, sigmoid
 from srccount_rt.localize import features
 from srccount_rt.localize.cells import Cells, Indices
@@ -55,7 +55,7 @@ def forward(
     weights: Weights, cells: Cells, inputs: Floats, corners: Indices, shares: Floats, memory: Floats
 ) -> tuple[Floats, Floats]:
     """Advance `memory` by a step's patches, as `share_out` places them. Returns (cell, output), and their trust."""
-    first = np.int64(0)  # not a literal, for which numba would compile the layers again
+    first = np.int64(0)
     votes = perceptron(weights, first, first + _PATCH_LAYERS, inputs)
     flat = votes.reshape(-1)
     for index in range(len(flat)):
@@ -63,9 +63,9 @@ def forward(
     tally, trust = np.zeros((len(cells.centres), VOTES), float32), np.empty(len(votes), float32)
     for patch in range(len(votes)):
         for corner in range(corners.shape[1]):
-            cell, share = np.uint64(corners[patch, corner]), shares[patch, corner]
+            target, share = np.uint64(corners[patch, corner]), shares[patch, corner]
             for vote in range(VOTES):
-                tally[cell, vote] += share * votes[patch, vote]
+                tally[target, vote] += share * votes[patch, vote]
         trust[patch] = votes[patch, 0]
     flat = tally.reshape(-1)
     for index in range(len(flat)):
@@ -81,7 +81,7 @@ def forward(
 
 
 @compiled
-def _gather(x: Floats, taps: Indices, spare: int) -> Floats:
+def _gather(x: Floats, taps: Indices, spare: Whole) -> Floats:
     """For each cell, the rows of its taps side by side, and then so many columns to spare."""
     width = x.shape[1]
     out = np.empty((len(x), taps.shape[1] * width + spare), float32)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
-from srccount_rt._util.jit import compiled
+from srccount_rt._util.jit import Whole, compiled
 from srccount_rt.errors import SrccountError
 
 Floats = NDArray[float32]
@@ -51,7 +51,7 @@ def save_weights(file: Path, tensors: Mapping[str, Any], features: Iterable[str]
 
 
 @compiled
-def dense(weights: Weights, layer: int, x: Floats, rectify: bool) -> Floats:
+def dense(weights: Weights, layer: Whole, x: Floats, rectify: bool) -> Floats:
     """Apply a layer to `x` (row, input)."""
     (rows, inputs), start, outputs = x.shape, weights.layout[layer, 0], weights.layout[layer, 1]
     matrix = weights.values[start : start + inputs * outputs].reshape(inputs, outputs)
@@ -68,7 +68,7 @@ def dense(weights: Weights, layer: int, x: Floats, rectify: bool) -> Floats:
 
 
 @compiled
-def perceptron(weights: Weights, first: int, stop: int, x: Floats) -> Floats:
+def perceptron(weights: Weights, first: Whole, stop: Whole, x: Floats) -> Floats:
     """Apply these layers in turn to `x` (row, input), rectifying all but the last."""
     for layer in range(first, stop):
         x = dense(weights, layer, x, layer < stop - 1)

@@ -13,12 +13,12 @@ from srccount_rt.track import features, peaks
 REAL, AT_LENGTH, SPEAKING, LOG_SPREAD = range(4)
 SHAPES = {"hidden1": (features.FEATURES, 96), "hidden2": (96, 48), "outputs": (48, LOG_SPREAD + 1)}
 
-# A track is counted when leaving it out is the costlier bet. Missing someone who has spoken at length costs 1. Missing
-# a single word costs far less, so a click must be very convincing. Inventing someone swings a camera, and if their
-# seat is new, it also adds a person to the meeting.
-BRIEF_COST, INVENTION_COST, NEW_ID_COST = 0.15, 1.5, 2.0
+# A track is counted when leaving it out is the costlier bet. Missing someone who has spoken at length costs 1, and
+# inventing someone, which swings a camera, costs more. Missing a single word costs far less, and least from a seat that
+# is new to the meeting: so a click must be very convincing, and someone known needn't be.
+KNOWN_SEAT_COSTS, NEW_SEAT_COSTS = (1.3, 0.25), (2.0, 0.1)  # of inventing someone, and of missing a word
 HYSTERESIS = 1.4  # on those odds, so that a doubtful talker doesn't flicker
-SPEAKING_CHANCE = 0.3  # a little under a half, to bridge the gaps between words
+SPEAKING_CHANCE = 0.35  # a little under a half, to bridge the gaps between words
 
 
 class TrackWeights(NamedTuple):
@@ -39,7 +39,7 @@ def chance(logit: float) -> float:
 
 
 def is_worth_counting(verdict: list[float], has_id: bool, was_counted: bool) -> bool:
-    missing_cost = BRIEF_COST + (1 - BRIEF_COST) * chance(verdict[AT_LENGTH])
-    inventing_cost = INVENTION_COST if has_id else NEW_ID_COST
+    invention_cost, word_cost = KNOWN_SEAT_COSTS if has_id else NEW_SEAT_COSTS
+    missing_cost = word_cost + (1 - word_cost) * chance(verdict[AT_LENGTH])
     bias = HYSTERESIS if was_counted else 1 / HYSTERESIS
-    return verdict[REAL] + math.log(bias * missing_cost / inventing_cost) > 0
+    return verdict[REAL] + math.log(bias * missing_cost / invention_cost) > 0

@@ -21,6 +21,7 @@ from srccount_rt.track.space import DISC, LINE, Space, to_point
 
 LEAST_CHANCE = 0.08
 MOST_PEAKS = 10  # in a step
+_NEXT_DOOR, _FADED = 0.6, 0.08
 _LINE_END = 0.88  # a cosine
 RADIUS = 0.24  # within which votes are a peak's own
 
@@ -78,15 +79,39 @@ def measure_peaks(cells: Cells, space: Space, outputs: Floats, votes: Floats) ->
         row[FEATURE.is_line], row[FEATURE.is_disc] = space.kind == LINE, space.kind == DISC
         _describe_votes(space, votes, peak, row)
         count += 1
+    count = _drop_faded(found[:count], features)
     for one in range(count):
         nearest = 4.0
         for other in range(count):
-            if other != one:
-                apart = (found[one, kernel.X] - found[other, kernel.X]) ** 2
-                nearest = min(nearest, apart + (found[one, kernel.Y] - found[other, kernel.Y]) ** 2)
+            nearest = min(nearest, _squared_gap(found, one, other) if other != one else 4.0)
         features[one, FEATURE.gap_to_other_peak] = nearest
     rescale(features[:count], SCALINGS)
     return found[:count], features[:count]
+
+
+@compiled
+def _squared_gap(found: Doubles, one: int, other: int) -> float:
+    return (found[one, kernel.X] - found[other, kernel.X]) ** 2 + (found[one, kernel.Y] - found[other, kernel.Y]) ** 2
+
+
+@compiled
+def _drop_faded(found: Doubles, features: Floats) -> int:
+    """The map remembers for a moment. A peak whose votes have all gone next door is only that memory."""
+    kept, count = np.ones(len(found), np.int64), 0
+    for one in range(len(found)):
+        for other in range(len(found)):
+            if (
+                _squared_gap(found, one, other) < _NEXT_DOOR**2
+                and found[one, VOTES] + 0.3 < _FADED * found[other, VOTES]
+            ):
+                kept[one] = 0
+    for one in range(len(found)):
+        for column in range(COLUMNS):
+            found[count, column] = found[one, column]
+        for column in range(features.shape[1]):
+            features[count, column] = features[one, column]
+        count += kept[one]
+    return count
 
 
 @compiled
@@ -116,14 +141,21 @@ def _describe_votes(space: Space, votes: Floats, peak: Doubles, row: Floats) -> 
 def find_peaks(
     weights: Weights, cells: Cells, space: Space, outputs: Floats, votes: Floats, heard_power: float
 ) -> Doubles:
-    """This step's observations (peak, column). They share the power that was heard."""
+    """This step's observations (peak, column). The heaviest comes first, so that it has the first choice of seat."""
     peaks, features = measure_peaks(cells, space, outputs, votes)
     verdicts, total_power = perceptron(weights, np.int64(0), len(weights.layout), features), 1e-30
     for n in range(len(peaks)):
         peaks[n, kernel.VARIANCE] = (TYPICAL_SPREAD * math.exp(min(max(verdicts[n, LOG_SPREAD], -3), 2))) ** 2
-        peaks[n, kernel.WEIGHT] = max(sigmoid(verdicts[n, CHANCE_LOGIT]), 0.01)
+        peaks[n, kernel.WEIGHT] = max(float(sigmoid(verdicts[n, CHANCE_LOGIT])), 0.01)
         peaks[n, POWER] *= peaks[n, kernel.WEIGHT]
         total_power += peaks[n, POWER]
-    for n in range(len(peaks)):
+    for n in range(len(peaks)):  # they share the power that was heard
         peaks[n, POWER] *= heard_power / total_power
-    return peaks
+    ordered = np.empty_like(peaks)
+    for n in range(len(peaks)):
+        place = 0
+        for other in range(len(peaks)):
+            place += (peaks[other, kernel.WEIGHT], other) > (peaks[n, kernel.WEIGHT], n)
+        for column in range(COLUMNS):
+            ordered[place, column] = peaks[n, column]
+    return ordered

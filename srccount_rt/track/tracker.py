@@ -21,20 +21,21 @@ from srccount_rt.track.space import DISC, LINE, RING, Space
 
 Sweep = Callable[[Window, Model, int, np.ndarray], None]
 
+# kernel.Model says what each is. tools.tune_prior scores them on the training scenes.
 _AT_A_TABLE = Model(
     dimensions=1.0,
     volume=math.tau,
     concentration=0.001,
-    new_seat_cost=3.0,
+    new_seat_cost=2.0,
     carry_on=0.9,
     resume=0.5,
     take_turn=0.01,
-    elbow_room=0.1,
+    elbow_room=0.07,
     correlation=3.5,
     jitter=0.008,
-    outlier=0.002,
+    outlier=0.0005,
     sway=0.004,
-    lean=0.02,
+    lean=0.016,
     shift=0.05,
     start=0.0004,
     restart=0.1,
@@ -46,11 +47,11 @@ _AT_A_TABLE = Model(
     sharpness=8.0,
 )
 # People are about twice as far from an array on a wall or a ceiling, so the same movement looks half as large.
-_FROM_AFAR = _AT_A_TABLE._replace(lean=0.014, shift=0.025, start=1e-4, speed=0.02, acceleration=0.005)
+_FROM_AFAR = _AT_A_TABLE._replace(lean=0.012, shift=0.025, start=1e-4, speed=0.02, acceleration=0.005)
 MODELS = {
     RING: _AT_A_TABLE,
     LINE: _FROM_AFAR._replace(volume=2.0),
-    DISC: _FROM_AFAR._replace(dimensions=2.0, volume=math.pi, concentration=0.002, new_seat_cost=6.0, jitter=0.004),
+    DISC: _FROM_AFAR._replace(dimensions=2.0, volume=math.pi, concentration=0.002, new_seat_cost=3.0, jitter=0.004),
 }
 
 

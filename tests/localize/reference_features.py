@@ -77,7 +77,7 @@ def sound_features(x, power, coherence):
 
 
 def coarse_search(coherence, steering):
-    """The grid's direction (frame, band, 3) that best fits each aliased band and the five on each side, and that fit."""
+    """The grid's direction (frame, band, 3) that best fits each aliased band and the ten around it, and that fit."""
     pairs = steering.grid_phasors.shape[1] // 2
     parts = np.concatenate([coherence[:, :pairs].real, coherence[:, :pairs].imag], axis=1)
     response = np.einsum("tpb,bpg->tbg", parts, steering.grid_phasors)

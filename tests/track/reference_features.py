@@ -109,7 +109,7 @@ def close_votes(votes, point, space):
 
 
 def footprint(history, cells, near):
-    """Of the votes in the cells `near`: (their weight by band, weight by age, power by age). `history` is newest first."""
+    """Of the votes in the cells `near`: their weight by band and by age, and power by age. The newest step is first."""
     bands, votes, power = np.zeros(80), np.zeros(max(len(history), 50)), np.zeros(max(len(history), 50))
     for age, step in enumerate(history):
         weights = step[:, vote.TRUST] ** 2 * (nearest_cells(cells, step)[:, None] == near).sum(1)

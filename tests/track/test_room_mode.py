@@ -156,7 +156,9 @@ def test_the_recording_level_changes_nothing_but_level_db(gain_db):
 
 def test_level_db_is_each_talkers_own():
     scene = Scene(8, (Talker(20, SPEECH, level_db=-25), Talker(140, SPEECH, level_db=-35)))
-    assert [source.level_db for source in listen(scene)[-1].sources] == pytest.approx([-25, -35], abs=3)
+    assert [
+        source.level_db for source in sorted(listen(scene)[-1].sources, key=lambda each: each.azimuth_deg)
+    ] == pytest.approx([-25, -35], abs=3)
 
 
 def test_the_same_audio_gives_the_same_talkers_after_ten_minutes():

@@ -19,7 +19,7 @@ from srccount_rt.track import classifier, features
 from srccount_rt.track.room import RoomCounter
 
 WEIGHTS_FILE = Path(__file__).with_name("rival.npz")
-RADII = (0.2, 0.13, 0.17)  # on a ring, a line and a disc
+RADII = (0.216, 0.111, 0.131)  # on a ring, a line and a disc
 
 
 @compiled

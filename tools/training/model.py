@@ -110,7 +110,7 @@ def _remember_backward(offered: Floats, carried: Floats, gates: Floats, states: 
 class _Memory(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, offered: Tensor, carried: Floats) -> Tensor:
-        steps, cells, width = *offered.shape[:2], offered.shape[2] // 2
+        steps, cells, width = offered.shape[0], offered.shape[1], offered.shape[2] // 2
         gates, states = np.empty((steps, cells, width), float32), np.empty((steps + 1, cells, width), float32)
         states[0] = 0
         ctx.arrays = offered.detach().numpy().reshape(steps, cells, 2, width), carried, gates, states

@@ -1,6 +1,7 @@
 """Where the talkers of a scene are, how they move, and when they speak."""
 
 import itertools
+import math
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +18,7 @@ _STRIDE_DEG = 6  # a walk fades from one response to the next, at most this far 
 def _apart_deg(one: Place, other: Place, plan: Plan) -> float:
     """As the array sees it: only one overhead tells apart people who are behind one another."""
     ways = [heading(each.azimuth_deg, each.elevation_deg * (plan.mount == "ceiling")) for each in (one, other)]
-    return float(np.degrees(np.arccos(min(ways[0] @ ways[1], 1))))
+    return float(np.degrees(np.arccos(min(float(ways[0] @ ways[1]), 1))))
 
 
 def _place(rng: Generator, plan: Plan, room: Room, azimuth_deg: float, level: bool) -> Place:
@@ -64,7 +65,7 @@ def places_for(rng: Generator, plan: Plan, room: Room) -> list[Place]:
 def _moved(place: Place, by_m: np.ndarray) -> Place:
     x, y, z = place.distance_m * heading(place.azimuth_deg, place.elevation_deg) + by_m
     azimuth_deg, elevation_deg = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-    return place._replace(azimuth_deg=azimuth_deg, elevation_deg=elevation_deg, distance_m=np.linalg.norm([x, y, z]))
+    return place._replace(azimuth_deg=azimuth_deg, elevation_deg=elevation_deg, distance_m=math.hypot(x, y, z))
 
 
 def poses_of(rng: Generator, place: Place, plan: Plan) -> list[Place]:

@@ -26,9 +26,10 @@ from .truth import SPEAKING_STEPS, owners_of, setting_of, truth_of
 AT_LENGTH_STEPS = 8  # of sound in the window: with its pauses, about a second of speech
 SPEAKING_NOW_STEPS = 2  # which bridges the gaps between words, and ends within a quarter of a second
 NEWBORN_STEPS = 4
+CLOSE, CLOSE_REPEATS = 0.45, 4  # that nearness is 16°
 BATCH_ROWS = 1024
 # The steps of a scene are much alike, so without noise on their inputs the models would learn scenes by heart.
-PEAK_NOISE, FEATURE_NOISE = 0.08, 0.12
+PEAK_NOISE, FEATURE_NOISE = 0.08, 0.16
 
 entropy = nn.functional.binary_cross_entropy_with_logits
 
@@ -74,17 +75,27 @@ def track_rows(scene: Heard, peak_weights: Weights, sweep: Sweep = kernel.sweep)
     talkers, ages = (part[steps] for part in truth_of(scene, space))
     points = table[:, [tracks.POINT_X, tracks.POINT_Y]]
     owners = owners_of(points, talkers, ages, WINDOW_STEPS, space)
-    by_mass = np.argsort(-inputs[:, tracks.FEATURE.mass], kind="stable")
-    by_mass = by_mass[owners[by_mass] >= 0]
-    real = by_mass[np.unique(np.column_stack([steps, owners])[by_mass], axis=0, return_index=True)[1]]
-    real = _without_pretenders(real, steps, owners, table[:, tracks.SEAT], inputs[:, tracks.FEATURE.oldest_age])
+    real = _first_of_each(np.argsort(-inputs[:, features.FEATURE.mass], kind="stable"), steps, owners)
+    real = _without_pretenders(real, steps, owners, table[:, tracks.SEAT], inputs[:, features.FEATURE.oldest_age])
     spoken = np.cumsum(scene.voiced, axis=0)
     spoken[WINDOW_STEPS:] -= spoken[:-WINDOW_STEPS].copy()
     labels = np.full((len(steps), 3), [np.nan, 0, 0])
     labels[real, 0] = np.linalg.norm(talkers[real, owners[real]] - points[real], axis=1)
     labels[real, 1] = spoken[steps[real], owners[real]] >= AT_LENGTH_STEPS
-    labels[real, 2] = ages[real, owners[real]] < SPEAKING_NOW_STEPS
-    return np.column_stack([inputs, labels]).astype(np.float16)
+    # Where a talker has two tracks, the speech is the newer one's.
+    newest = _first_of_each(np.argsort(inputs[:, features.FEATURE.newest_age], kind="stable"), steps, owners)
+    labels[real, 2] = (ages[real, owners[real]] < SPEAKING_NOW_STEPS) & np.isin(real, newest)
+    # Long scenes repeat themselves, and would crowd out the short, hard ones. Close neighbours who both talk are rare.
+    repeats = 1 * (steps % (1 + len(measured) // 200) == 0)
+    is_close = inputs[:, features.FEATURE.neighbour_nearness] > CLOSE * features.TABLE["neighbour_nearness"].scale
+    repeats[is_close & (inputs[:, features.FEATURE.clear_mass] > 0)] = CLOSE_REPEATS
+    return np.column_stack([inputs, labels]).astype(np.float16).repeat(repeats, axis=0)
+
+
+def _first_of_each(rows: np.ndarray, steps: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Of these rows, the first for each talker in each step, in order of step."""
+    rows = rows[owners[rows] >= 0]
+    return rows[np.unique(steps[rows] * 100 + owners[rows], return_index=True)[1]]
 
 
 def _without_pretenders(
