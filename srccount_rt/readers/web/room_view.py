@@ -26,18 +26,18 @@ class ServiceClock:
 
     def __init__(self) -> None:
         self.offset_s = math.inf
-        self._time = self._now = -math.inf
+        self.arrived_at = self._time = -math.inf
         self._late_since: float | None = None
 
     def date(self, time: float, now: float) -> float:
         if now - time - self.offset_s <= LATE_S:
             self._late_since = None
-        elif self._late_since is None or now - self._now > STALE_S:
+        elif self._late_since is None or now - self.arrived_at > STALE_S:
             self._late_since = now
         # A queue empties quickly. If messages go back in time or stay late, the service's clock has changed.
         if time < self._time - LATE_S or (self._late_since is not None and now - self._late_since > LATE_FOR_S):
             self.offset_s, self._late_since = math.inf, None
-        self._time, self._now, self.offset_s = time, now, min(self.offset_s, now - time)
+        self._time, self.arrived_at, self.offset_s = time, now, min(self.offset_s, now - time)
         return time + self.offset_s
 
 
@@ -109,11 +109,11 @@ class RoomView:
         return now - self.heard_at > STALE_S
 
     def state(self, now: float) -> str:
-        """A status's `state`, or "offline"."""
+        """A status's `state`, or "offline", or "unknown" while its messages come too late to trust."""
         if self.status and self.status.state == "stopped":
             return "stopped"
         if self.is_silent(now):
-            return "offline"
+            return "offline" if now - self._clock.arrived_at > STALE_S else "unknown"
         return self.status.state if self.status else "ok"
 
     def card(self, now: float, state: str) -> dict[str, Any]:
