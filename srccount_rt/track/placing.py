@@ -16,6 +16,7 @@ LEAST_DEPRESSION = math.sin(math.radians(10))  # nearer to the ceiling's plane, 
 # and a case distort. Only someone well above it can be told from that.
 LEAST_ELEVATION = math.sin(math.radians(45))
 LEAST_APERTURE_M = 0.04
+LEAST_VOTES = 100  # a few may be the ceiling's reflection, which comes from the talker's azimuth too
 
 
 class Placer:
@@ -37,7 +38,7 @@ class Placer:
         elevation = math.atan2(height, reach)
         return x * math.cos(elevation), y * math.cos(elevation), math.sin(elevation)
 
-    def place(self, direction: Direction, error: float) -> dict[str, Any]:
+    def place(self, direction: Direction, error: float, votes: float) -> dict[str, Any]:
         """The fields of a `Source` that say where it is. `error` is the RMS error of its point."""
         x, y, z = direction
         level = math.hypot(x, y)
@@ -46,7 +47,9 @@ class Placer:
             spread = error / math.sqrt(2) / max(level, 1e-3)
         elif self._is_line:  # the cosine hardly changes near the ends
             spread = error / math.hypot(x * self._front[0] + y * self._front[1], math.sqrt(error))
-        tells_elevation = self._looks_down or (self._is_large and (self._measures_height or z > LEAST_ELEVATION))
+        tells_elevation = self._looks_down or (
+            self._is_large and votes > LEAST_VOTES and (self._measures_height or z > LEAST_ELEVATION)
+        )
         fields: dict[str, Any] = {
             "azimuth_deg": math.degrees(math.atan2(y, x)),
             "spread_deg": min(math.degrees(spread), 104.0),  # which is that of a blind guess

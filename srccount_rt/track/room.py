@@ -38,7 +38,7 @@ class RoomCounter:
         steering = self._localizer.steering
         self._tracker = Tracker(self._localizer.cells, space_of(steering), self._weights.peaks, seed, sweep)
         self._placer, self._next_id = Placer(array, steering), first_id
-        self._counted: set[int] = set()  # the ids of the last step
+        self._counted: dict[int, bool] = {}  # the ids of the last step, and whether each was speaking
 
     def use_microphones(self, usable: NDArray[np.bool_]) -> None:
         self._localizer.use_microphones(usable)
@@ -47,11 +47,13 @@ class RoomCounter:
         self._localizer.forget()
         self._tracker.forget()
 
-    def step(self, spectra: NDArray[np.complex64], audible: Floats | None = None) -> Tracking:
+    def step(
+        self, spectra: NDArray[np.complex64], audible: Floats | None = None, during_echo: bool = False
+    ) -> Tracking:
         evidence, patches, trust = self._localizer.step(spectra, audible)
-        return Tracking(*self.follow(evidence), patches, trust)
+        return Tracking(*self.follow(evidence, during_echo), patches, trust)
 
-    def follow(self, evidence: Evidence) -> tuple[list[Source], list[Track]]:
+    def follow(self, evidence: Evidence, during_echo: bool = False) -> tuple[list[Source], list[Track]]:
         """The rest of a step, after the network."""
         table, features = self._tracker.step(evidence)
         verdicts = perceptron(self._weights.classifier, 0, len(classifier.SHAPES), features)
@@ -60,7 +62,7 @@ class RoomCounter:
             seat = int(row[tracks.SEAT])
             seat_id, speaking = int(seats[seat, kernel.ID]), chance(verdict[classifier.SPEAKING])
             direction = self._placer.direction(row)
-            if not is_worth_counting(verdict, bool(seat_id), seat_id in self._counted):
+            if not is_worth_counting(verdict, bool(seat_id), seat_id in self._counted, during_echo):
                 followed.append(Track(None, direction, speaking * chance(verdict[classifier.REAL])))
                 continue
             if not seat_id:
@@ -72,9 +74,12 @@ class RoomCounter:
                     id=seat_id,
                     confidence=chance(verdict[classifier.REAL]),
                     level_db=10 * math.log10(max(POWER_TO_MEAN_SQUARE * row[tracks.POWER], _LEAST_MEAN_SQUARE)),
-                    speaking=speaking > classifier.SPEAKING_CHANCE,
-                    **self._placer.place(direction, TYPICAL_SPREAD * math.exp(verdict[classifier.LOG_SPREAD])),
+                    speaking=speaking
+                    > (classifier.STOPS_SPEAKING if self._counted.get(seat_id) else classifier.STARTS_SPEAKING),
+                    **self._placer.place(
+                        direction, TYPICAL_SPREAD * math.exp(verdict[classifier.LOG_SPREAD]), row[tracks.VOTES]
+                    ),
                 )
             )
-        self._counted = {source.id for source in sources}
+        self._counted = {source.id: source.speaking for source in sources}
         return sources, followed

@@ -13,8 +13,9 @@ from srccount_rt.track import peaks
 from srccount_rt.track.features import FEATURE, FEATURES
 from srccount_rt.track.space import DISC, LINE, Space, from_point
 
-# The columns of the tracks. X and Y are the horizontal part of the direction, and the rest are means over its peaks.
-SEAT, X, Y, POINT_X, POINT_Y, REACH, HEIGHT, POWER = range(8)
+# The columns of the tracks. X and Y are the horizontal part of the direction, VOTES is a sum over its peaks, and
+# REACH, HEIGHT and POWER are means.
+SEAT, X, Y, POINT_X, POINT_Y, REACH, HEIGHT, VOTES, POWER = range(9)
 LEAST_MASS = 0.1
 _NEARBY = math.radians(20)
 
@@ -55,6 +56,7 @@ def measure_tracks(window: Window, space: Space) -> tuple[Doubles, Floats, Indic
         row[FEATURE.density] = row[FEATURE.mass] / (row[FEATURE.oldest_age] - row[FEATURE.newest_age] + 1)
         tracks[track, REACH] /= row[FEATURE.peak_votes] + 1e-9
         tracks[track, HEIGHT] /= row[FEATURE.peak_votes] + 1e-9
+        tracks[track, VOTES] = row[FEATURE.peak_votes] * row[FEATURE.mass]
         row[FEATURE.reach] = tracks[track, REACH]
         for age in range(5):
             row[FEATURE.weight_at_age_0 + age] = weights[track, age]

@@ -105,7 +105,7 @@ def test_fourteen_seats_have_fourteen_ids():
     assert speaking == [[n] for n in range(1, 15)] * 2
 
 
-@pytest.mark.parametrize("voice", [0, pytest.param(1, marks=pytest.mark.xfail(reason="it pauses in mid-turn")), 2])
+@pytest.mark.parametrize("voice", range(3))
 def test_someone_who_talks_on_while_the_array_turns_stays_one_talker(voice):
     laps = [render(Scene(9, (Talker(at, ((0.5, 9),), voice=voice),), rt60_s=0.3), RING) for at in range(60, 151, 5)]
     place = np.clip((np.arange(len(laps[0])) / 16000 - 4) * 18, 0, 18)[:, None]  # 90° in the fifth second
