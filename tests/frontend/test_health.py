@@ -163,8 +163,9 @@ def test_a_dead_microphone_beside_a_busy_playback_channel_is_no_shift(preset, de
     samples[:, array.playback_channels] = render(Scene(10, (Talker(0, voice=3),), floor_db=-90), RING)[:, :1]
     samples[from_s * SECOND :, dead] = 0
     statuses, _ = listen(array, samples)
-    assert story(statuses)[-1] == ("degraded", *["dead_channel"] * len(dead))
-    assert len(statuses) <= 5
+    unheard = "bad_playback_reference"  # no loudspeaker plays it here
+    assert story(statuses)[-1] == ("degraded", *["dead_channel"] * len(dead), unheard)
+    assert len(statuses) <= 6
 
 
 def test_a_new_shift_is_found_when_the_capture_starts_again():
