@@ -36,9 +36,10 @@ def test_a_freeze_after_a_late_message_is_not_taken_for_a_change_of_clock():
     assert [heard(board, now, sent_at)[1] for now, sent_at in ((0, 0), (1.9, 0.1), (20, 0.2))] == [0, 0, None]
 
 
-def test_a_room_whose_messages_come_late_is_not_called_offline():
+def test_a_room_whose_messages_come_late_is_not_called_offline_and_keeps_its_turn():
     board = Board(0)
-    assert [heard(board, now, now / 10) for now in range(6)][-1] == ("unknown", None)
+    assert [heard(board, now, now / 10, [talker()]) for now in range(7)][-1] == ("unknown", None)
+    assert board.snapshot(6, (), "")["room"]["meeting"]["seats"][0].items() >= {"talk_s": 0.6, "turns": 1}.items()
 
 
 @pytest.mark.parametrize("step_s", [-3600, -2, 3600])

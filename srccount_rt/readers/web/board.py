@@ -51,7 +51,7 @@ class Board:
         is_catching_up = now < self._deaf_until + STALE_S and not news.fault
         if now - self._swept_at >= 1 and not is_catching_up:
             self._swept_at = now
-            ended += _interrupt(room for room in self.rooms.values() if room.is_silent(now))
+            ended += _interrupt(room for room in self.rooms.values() if room.state(now) == "offline")
         return ended
 
     def finish(self) -> list[Ended]:
