@@ -13,10 +13,11 @@ from srccount_rt.track import peaks
 from srccount_rt.track.features import FEATURE, FEATURES
 from srccount_rt.track.space import DISC, LINE, Space, from_point
 
-# The columns of the tracks. X and Y are the horizontal part of the direction, VOTES is a sum over its peaks, and
-# REACH, HEIGHT and POWER are means.
+# The columns of the tracks. X and Y are the horizontal part of the direction where it was last heard.
+# VOTES is a sum over its peaks, and REACH, HEIGHT and POWER are means.
 SEAT, X, Y, POINT_X, POINT_Y, REACH, HEIGHT, VOTES, POWER = range(9)
 LEAST_MASS = 0.1
+_HEARD_VOTES, _WALK = 0.25, 0.15
 _NEARBY = math.radians(20)
 
 
@@ -50,6 +51,10 @@ def measure_tracks(window: Window, space: Space) -> tuple[Doubles, Floats, Indic
         track = track_of[labels[n % CAPACITY]]
         if track >= 0:
             _add_peak(window, n % CAPACITY, tracks, features, weights, track)
+            # The map's peak lingers after a voice stops, and a walker's filter would stride on through it.
+            if observations[n % CAPACITY, peaks.VOTES] > _HEARD_VOTES and features[track, FEATURE.travel] > _WALK**2:
+                x, y = point_of(posteriors, MOST_SEATS + n % CAPACITY)
+                tracks[track, X], tracks[track, Y] = from_point(space, x, y)
     neighbours = np.full(count, -1)
     for track in range(count):
         row = features[track]

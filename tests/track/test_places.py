@@ -121,3 +121,10 @@ def test_a_talker_at_the_end_of_a_wide_line_is_counted_with_a_wide_spread(voice)
     end, ahead = sorted(listen(Scene(7, talkers, rt60_s=0.3), line)[-1].sources, key=lambda source: source.azimuth_deg)
     assert near(end.azimuth_deg, 8) and near(ahead.azimuth_deg, 100, 4)
     assert end.spread_deg > 2 * ahead.spread_deg
+
+
+@pytest.mark.parametrize("voice", range(3))
+def test_a_walker_who_falls_silent_stays_where_they_were_last_heard(voice):
+    talkers = (Talker(30, ((1, 8),), end_azimuth_deg=90, voice=voice), Talker(250, ((5, 11),), voice=voice + 1))
+    (walker,) = (each for each in listen(Scene(11, talkers, rt60_s=0.3))[-1].sources if each.azimuth_deg < 180)
+    assert near(walker.azimuth_deg, 90, 4)
