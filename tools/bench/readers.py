@@ -119,5 +119,5 @@ def readers(bench: Bench) -> Lines:
         ("camera --print", logs[0], "--config", config),
         ("fuse", *logs[1:]),
     ):
-        cost = bench.cost(*SRCCOUNT, *name.split(), *arguments, once=True)
+        cost = bench.cost(*SRCCOUNT, *str(name).split(), *arguments, once=True)
         yield f"{name}, a log of {long_s} s", f"{per_second(cost.processor_s, long_s)}, {cost.memory_mb:.0f} MB"

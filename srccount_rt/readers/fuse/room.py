@@ -58,7 +58,7 @@ class _Array:
             return []
         for source in self.estimate.sources[:MOST_TRACKS]:
             key, bearing = (self.estimate.run_id, source.id), bearing_of(source, self.at)
-            track = self.tracks[key] = self.tracks.pop(key, None) or Track(self.number, self.at, source, bearing)
+            track = self.tracks[key] = self.tracks.pop(key, Track(self.number, self.at, source, bearing))
             track.source, track.bearing, track.counted = source, bearing, True
             track.speech |= source.speaking * ((1 << steps) - 1)
         while len(self.tracks) > MOST_KNOWN:
