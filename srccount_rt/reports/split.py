@@ -1,12 +1,11 @@
 """A WAV file for each talker of a recording."""
 
-import io
 import re
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Self
+from typing import BinaryIO, Self
 
 from srccount_rt._util.text import printable
 from srccount_rt.capture.pcm import UNKNOWN_SIZE
@@ -118,7 +117,7 @@ class _TalkerFile:
         self._held, self._held_from = bytearray(), end
 
 
-def _write_header(file: io.BufferedIOBase, data_bytes: int) -> None:
+def _write_header(file: BinaryIO, data_bytes: int) -> None:
     """Past 37 hours the sizes don't fit, and are left open as in a pipe."""
     riff_bytes, data_bytes = min(data_bytes + _HEADER.size - 8, UNKNOWN_SIZE), min(data_bytes, UNKNOWN_SIZE)
     layout = (16, 1, 1, RATE_HZ, RATE_HZ * SAMPLE_BYTES, SAMPLE_BYTES, 8 * SAMPLE_BYTES)  # PCM, mono
