@@ -99,7 +99,7 @@ def read_wav_header(stream: ByteStream) -> Header | None:
         raise InputError("its WAV header is cut short or damaged. Record or copy it again.")
     tag, channels, rate_hz, _, frame_bytes, bits = struct.unpack_from("<HHIIHH", fmt)
     tag = int.from_bytes(fmt[24:26], "little") if tag == _EXTENSIBLE else tag
-    if not (sample := _WAV_SAMPLES.get((tag, frame_bytes / channels, (bits + 7) // 8))):  # type: ignore[arg-type]
+    if not (sample := _WAV_SAMPLES.get((tag, frame_bytes / channels, (bits + 7) // 8))):
         return None
     data_bytes = int.from_bytes(head[4:], "little")
     data_end = stream.position + (long_data_bytes if data_bytes == UNKNOWN_SIZE else data_bytes)
