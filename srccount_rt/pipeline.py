@@ -118,7 +118,7 @@ class Stages:
             self._window_steps = min(self._window_steps + 1, WINDOW_STEPS)
             # The window ages in a step that wasn't heard, but that step is no proof of an empty room.
             heard = (frames.spectra, frames.audible) if frames.heard else (np.zeros_like(frames.spectra), None)
-            tracking = self._counter.step(*heard, bool(frames.far_end))
+            tracking = self._counter.step(*heard)
             if frames.heard or tracking.sources:
                 sources = in_room(tracking.sources, self.array)
                 sources = with_zones(sources, self._sectors, self._areas) if self._sectors or self._areas else sources

@@ -56,7 +56,7 @@ class PaperCounter:
     def forget(self) -> None:
         self._window, self._labels = BinWindow(), FrameRing(np.int64, NEW)
 
-    def step(self, spectra: np.ndarray, audible: np.ndarray | None = None, during_echo: bool = False) -> Tracking:
+    def step(self, spectra: np.ndarray, audible: np.ndarray | None = None) -> Tracking:
         self._window.append(spectra, self._directions, audible)
         self._labels.append()
         observations = self._window.observations()

@@ -20,7 +20,6 @@ KNOWN_SEAT_COSTS, NEW_SEAT_COSTS = (1.3, 0.25), (2.0, 0.1)  # of inventing someo
 HYSTERESIS = 1.4  # on those odds, so that a doubtful talker doesn't flicker
 # Someone starts speaking at the first chance, and stops under the second, which bridges the gaps between words.
 STARTS_SPEAKING, STOPS_SPEAKING = 0.5, 0.3
-ECHO_CAUTION = 4.0  # on the odds for a new seat while a loudspeaker plays, since a little of its echo may get through
 
 
 class TrackWeights(NamedTuple):
@@ -40,10 +39,8 @@ def chance(logit: float) -> float:
     return (1 + math.tanh(logit / 2)) / 2
 
 
-def is_worth_counting(verdict: list[float], has_id: bool, was_counted: bool, during_echo: bool) -> bool:
+def is_worth_counting(verdict: list[float], has_id: bool, was_counted: bool) -> bool:
     invention_cost, word_cost = KNOWN_SEAT_COSTS if has_id else NEW_SEAT_COSTS
     missing_cost = word_cost + (1 - word_cost) * chance(verdict[AT_LENGTH])
     bias = HYSTERESIS if was_counted else 1 / HYSTERESIS
-    if during_echo and not has_id:
-        bias /= ECHO_CAUTION
     return verdict[REAL] + math.log(bias * missing_cost / invention_cost) > 0

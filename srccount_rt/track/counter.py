@@ -29,12 +29,11 @@ class Tracking(NamedTuple):
 class Counter(Protocol):
     """Follows the talkers of the last five seconds."""
 
-    def step(self, spectra: np.ndarray, audible: np.ndarray | None = None, during_echo: bool = False) -> Tracking:
+    def step(self, spectra: np.ndarray, audible: np.ndarray | None = None) -> Tracking:
         """Take in the frames of one step.
 
         spectra: complex64 (6 or 7 frames, mics, BINS), as `Stft` gives them. All zero when nothing was heard.
         audible: float32 (frames, BINS), 0 for bins that are no evidence of a talker, and 1 for the others.
-        during_echo: whether the room's loudspeaker is playing speech.
         """
 
     def use_microphones(self, usable: np.ndarray) -> None:

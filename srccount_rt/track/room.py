@@ -47,13 +47,11 @@ class RoomCounter:
         self._localizer.forget()
         self._tracker.forget()
 
-    def step(
-        self, spectra: NDArray[np.complex64], audible: Floats | None = None, during_echo: bool = False
-    ) -> Tracking:
+    def step(self, spectra: NDArray[np.complex64], audible: Floats | None = None) -> Tracking:
         evidence, patches, trust = self._localizer.step(spectra, audible)
-        return Tracking(*self.follow(evidence, during_echo), patches, trust)
+        return Tracking(*self.follow(evidence), patches, trust)
 
-    def follow(self, evidence: Evidence, during_echo: bool = False) -> tuple[list[Source], list[Track]]:
+    def follow(self, evidence: Evidence) -> tuple[list[Source], list[Track]]:
         """The rest of a step, after the network."""
         table, features = self._tracker.step(evidence)
         verdicts = perceptron(self._weights.classifier, 0, len(classifier.SHAPES), features)
@@ -62,7 +60,7 @@ class RoomCounter:
             seat = int(row[tracks.SEAT])
             seat_id, speaking = int(seats[seat, kernel.ID]), chance(verdict[classifier.SPEAKING])
             direction = self._placer.direction(row)
-            if not is_worth_counting(verdict, bool(seat_id), seat_id in self._counted, during_echo):
+            if not is_worth_counting(verdict, bool(seat_id), seat_id in self._counted):
                 followed.append(Track(None, direction, speaking * chance(verdict[classifier.REAL])))
                 continue
             if not seat_id:
