@@ -15,7 +15,7 @@ from srccount_rt.errors import InputError
 from srccount_rt.frontend.chain import Frames, Frontend
 from srccount_rt.frontend.grid import RATE_HZ, STEP_S, WINDOW_STEPS
 from srccount_rt.frontend.intake import Intake, Step, as_float32, checked_rate
-from srccount_rt.messages import ArrayPlace, Estimate, Message, Source, Status
+from srccount_rt.messages import Estimate, Message, Source, Status
 from srccount_rt.paper.counter import PaperCounter
 from srccount_rt.stamping import Condition, Count, Stamper
 from srccount_rt.track.counter import Counter, Tracking
@@ -92,14 +92,13 @@ class Stages:
 
     def condition(self, frames: Frames | None, dropped_frames: int) -> Condition:
         """What a status says after these frames, or before any."""
-        array = ArrayPlace(printable(self.array.name), self.array.mount, self.array.at, self.array.rotation_deg)
         if frames is None:
-            return Condition("starting", (), dropped_frames, array)
+            return Condition("starting", (), dropped_frames, self.array.place)
         return Condition(
             frames.state,
             frames.problems,
             dropped_frames,
-            array,
+            self.array.place,
             channel_levels_db=frames.channel_levels_db,
             playback_channels=frames.playback_channels,
         )

@@ -224,3 +224,9 @@ def test_the_snippets_in_the_manual_run(tmp_path):
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert "10.0 s: 1" in done.stdout
+
+
+def test_a_status_names_the_array_file_without_its_folder(tmp_path):
+    (tmp_path / "ceiling.toml").write_text('preset = "minidsp-uma16"\nmount = "ceiling"\nat = [3, 2, 2.7]\n')
+    place = Pipeline(tmp_path / "ceiling.toml").status.array
+    assert (place.name, place.mount, place.at) == ("ceiling.toml", "ceiling", (3, 2, 2.7))

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 
 from srccount_rt._util.text import printable, suggestion
 from srccount_rt.errors import InputError
-from srccount_rt.messages import MOST_ROOM_M
+from srccount_rt.messages import MOST_ROOM_M, ArrayPlace
 
 SPEED_OF_SOUND_M_S = 343.0
 
@@ -76,6 +78,11 @@ class Array:
     def facing(self) -> np.ndarray:
         """(3,): where the sound holes point, in the frame of `mounted_m`. Talkers are on that side."""
         return MOUNTS[self.mount or "table"][:, 2]
+
+    @cached_property
+    def place(self) -> ArrayPlace:
+        """As a status gives it. An array file's folder is this machine's business, so only its name goes out."""
+        return ArrayPlace(printable(PurePath(self.name).name), self.mount, self.at, self.rotation_deg)
 
     @property
     def tells_positions(self) -> bool:

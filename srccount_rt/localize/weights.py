@@ -71,5 +71,5 @@ def dense(weights: Weights, layer: Whole, x: Floats, rectify: bool) -> Floats:
 def perceptron(weights: Weights, first: Whole, stop: Whole, x: Floats) -> Floats:
     """Apply these layers in turn to `x` (row, input), rectifying all but the last."""
     for layer in range(first, stop):
-        x = dense(weights, layer, x, layer < stop - 1)
+        x = dense(weights, layer, x, bool(layer < stop - 1))
     return x

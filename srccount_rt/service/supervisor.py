@@ -14,13 +14,12 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from srccount_rt._util.text import printable
 from srccount_rt.arrays.files import load_array
 from srccount_rt.capture.recording import Recording
 from srccount_rt.capture.replay import replay
 from srccount_rt.config import Config
 from srccount_rt.errors import SrccountError
-from srccount_rt.messages import ArrayPlace, Message, Problem
+from srccount_rt.messages import Message, Problem
 from srccount_rt.service.reporter import Reporter, Update
 from srccount_rt.service.systemd import notify_systemd
 from srccount_rt.stamping import Condition, Stamper
@@ -59,8 +58,7 @@ class Service:
         if self._recording:
             self._recording.check_fits(load_array(self._array))
         outlets: list[Callable[[Message], None]] = [publisher.publish, notify_systemd]
-        array = self._array
-        known = ArrayPlace(printable(array.name), array.mount, array.at, array.rotation_deg) if array else None
+        known = self._array.place if self._array else None
         outlets += [metrics.observe] if metrics else []
         self._stamper = Stamper(config)
         self._reporter = Reporter(

@@ -62,7 +62,7 @@ def _peak_loss(model: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
     return entropy(outputs[:, peaks.CHANCE_LOGIT], real) + 0.5 * (misfit * real).mean()
 
 
-def track_rows(scene: Heard, peak_weights: Weights, sweep: Sweep = kernel.sweep) -> Floats:
+def track_rows(scene: Heard, peak_weights: Weights, sweep: Sweep = kernel.sweep) -> np.ndarray:
     """A row for each track and step: its inputs, its error or NaN if it is nobody, whether it spoke at length and now.
 
     Of the tracks near a talker, the heaviest is theirs.
