@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srccount_rt import kernel
+from srccount_rt import kernel, seat_model
 from srccount_rt._util.quickmath import random_state
 from srccount_rt.arrays.angles import turn_deg
 from srccount_rt.track.space import DISC, RING
 from srccount_rt.track.tracker import MODELS
 
-COLUMNS = kernel.NEW_ODDS + 1
+COLUMNS = seat_model.NEW_ODDS + 1
 
 
 def observations(azimuths_deg, spread_deg=1.0, weight=0.97):
@@ -38,17 +38,17 @@ def run(steps_deg, spread_deg=1.0, seed=0):
 
 def azimuths_of(window, least_members=5):
     rows = window.seats[window.seats[:, kernel.MEMBERS] >= least_members, kernel.NEWEST]
-    return sorted(math.degrees(math.atan2(*kernel.point_of(window.posteriors, row)[::-1])) % 360 for row in rows)
+    return sorted(math.degrees(math.atan2(*seat_model.point_of(window.posteriors, row)[::-1])) % 360 for row in rows)
 
 
 def log_evidence(window, model, labels):
     """Of a labelling of a young window, worked out afresh, one seat at a time."""
     total = 0.0
     for seat in set(labels):
-        posterior = np.zeros((1, kernel.LOG_EVIDENCE + 1))
+        posterior = np.zeros((1, seat_model.LOG_EVIDENCE + 1))
         for row in np.flatnonzero(np.array(labels) == seat):
-            kernel._update(posterior, 0, 0, window.observations, row, model)
-        total += posterior[0, kernel.LOG_EVIDENCE]
+            seat_model.update(posterior, 0, 0, window.observations, row, model)
+        total += posterior[0, seat_model.LOG_EVIDENCE]
     return total
 
 
@@ -91,7 +91,7 @@ def test_a_seat_that_never_moves_has_the_evidence_and_the_mean_of_a_gaussian():
     # The mean is integrated out against a flat prior, in each of two dimensions.
     expected = -np.log(2 * np.pi * variances).sum() + np.log(2 * np.pi / (1 / variances).sum())
     expected -= (((points - mean) ** 2).sum(1) / variances).sum() / 2
-    expected += math.log(window.observations[0, kernel.NEW_ODDS] / model.volume)
+    expected += math.log(window.observations[0, seat_model.NEW_ODDS] / model.volume)
     assert log_evidence(window, model, [0] * 8) == pytest.approx(expected)
 
 
@@ -125,7 +125,7 @@ def test_a_known_seat_outlasts_any_number_of_faint_ones():
     for step in range(200):
         kernel.advance(window, 1)
         kernel.observe(window, MODELS[RING], observations(np.linspace(90, 270, 2) + step, weight=0.2))
-    assert azimuths_of(window, 0) and window.posteriors[seats[-1][0], kernel.CLEAR_MASS] > 10
+    assert azimuths_of(window, 0) and window.posteriors[seats[-1][0], seat_model.CLEAR_MASS] > 10
 
 
 PEAKS = st.tuples(st.floats(-1, 1), st.floats(-1, 1), st.floats(1e-6, 0.1), st.floats(0.01, 1))
@@ -142,7 +142,7 @@ def test_the_seats_always_account_for_the_window(steps):
     labels = window.labels[rows]
     assert np.isfinite(window.posteriors).all()
     assert window.seats[:, kernel.MEMBERS].tolist() == np.bincount(labels, minlength=kernel.MOST_SEATS).tolist()
-    assert len(set(zip(labels, window.observations[rows, kernel.STEP], strict=True))) == len(
+    assert len(set(zip(labels, window.observations[rows, seat_model.STEP], strict=True))) == len(
         rows
     )  # none is in two places
     assert all(window.seats[seat, kernel.NEWEST] == kernel.MOST_SEATS + rows[labels == seat][-1] for seat in labels)

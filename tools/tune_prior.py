@@ -12,10 +12,11 @@ import click
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from srccount_rt import kernel
+from srccount_rt import kernel, seat_model
 from srccount_rt._util.jit import compiled
 from srccount_rt._util.quickmath import random_state
-from srccount_rt.kernel import CAPACITY, Doubles, Indices, Model, Window
+from srccount_rt.kernel import CAPACITY, Indices, Window
+from srccount_rt.seat_model import Doubles, Model
 from srccount_rt.track import peaks
 from srccount_rt.track.classifier import track_weights
 from srccount_rt.track.space import DISC, LINE, RING
@@ -60,9 +61,9 @@ def _confusion(window: Window, model: Model, radius: float, scene: Peaks, state:
         for n in range(added):
             seat = window.seats[window.labels[(window.counters[kernel.END] - added + n) % CAPACITY]]
             if scene.owners[first + n] >= 0:
-                if not seat[kernel.ID] and window.posteriors[seat[kernel.NEWEST], kernel.CLEAR_MASS] > NAMING_MASS:
+                if not seat[kernel.ID] and window.posteriors[seat[kernel.NEWEST], seat_model.CLEAR_MASS] > NAMING_MASS:
                     seat[kernel.ID] = ids = min(ids + 1, 127)
-                table[scene.owners[first + n], seat[kernel.ID]] += scene.observations[first + n, kernel.WEIGHT]
+                table[scene.owners[first + n], seat[kernel.ID]] += scene.observations[first + n, seat_model.WEIGHT]
         first += count
     return table
 

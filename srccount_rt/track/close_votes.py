@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from srccount_rt._util.jit import compiled
-from srccount_rt.kernel import Doubles, Indices
+from srccount_rt.kernel import Indices
 from srccount_rt.localize import localizer as vote
 from srccount_rt.localize.patches import MOST_PATCHES
 from srccount_rt.localize.weights import Floats
+from srccount_rt.seat_model import Doubles
 from srccount_rt.track.features import CLOSE_STEPS, FEATURE
 from srccount_rt.track.space import Space, to_point
 from srccount_rt.track.tracks import POINT_X, POINT_Y

@@ -8,15 +8,15 @@ import math
 import numpy as np
 from numpy import float32
 
-from srccount_rt import kernel
+from srccount_rt import seat_model
 from srccount_rt._util.feature_table import Scaling, columns_of, rescale, scalings_of
 from srccount_rt._util.jit import compiled
 from srccount_rt._util.quickmath import sigmoid
-from srccount_rt.kernel import Doubles
 from srccount_rt.localize import localizer as vote
 from srccount_rt.localize.cells import Cells
 from srccount_rt.localize.network import OFFSET, SPEAKING, SPOKE
 from srccount_rt.localize.weights import Floats, Weights, perceptron
+from srccount_rt.seat_model import Doubles
 from srccount_rt.track.space import DISC, LINE, Space, to_point
 
 LEAST_CHANCE = 0.08
@@ -26,7 +26,7 @@ _LINE_END = 0.88  # a cosine
 RADIUS = 0.24  # within which votes are a peak's own
 
 # An observation's further columns. Of its votes, REACH is the mean horizontal length, and HEIGHT the mean z.
-SPOKE_LOGIT, VOTES, REACH, HEIGHT, POWER, COLUMNS = range(kernel.NEW_ODDS + 1, kernel.NEW_ODDS + 7)
+SPOKE_LOGIT, VOTES, REACH, HEIGHT, POWER, COLUMNS = range(seat_model.NEW_ODDS + 1, seat_model.NEW_ODDS + 7)
 
 TABLE = {
     "speaking_logit": Scaling(1 / 3),
@@ -72,9 +72,9 @@ def measure_peaks(cells: Cells, space: Space, outputs: Floats, votes: Floats) ->
                 x += chance * outputs[near, OFFSET + axis] * cells.axes[near, axis, 0]
                 y += chance * outputs[near, OFFSET + axis] * cells.axes[near, axis, 1]
         peak, row = found[count], features[count]
-        peak[kernel.X], peak[kernel.Y] = to_point(space, x / chances, y / chances)
+        peak[seat_model.X], peak[seat_model.Y] = to_point(space, x / chances, y / chances)
         peak[SPOKE_LOGIT] = row[FEATURE.spoke_logit] = outputs[cell, SPOKE]
-        row[FEATURE.speaking_logit], row[FEATURE.along] = logit, peak[kernel.X] ** 2 + peak[kernel.Y] ** 2
+        row[FEATURE.speaking_logit], row[FEATURE.along] = logit, peak[seat_model.X] ** 2 + peak[seat_model.Y] ** 2
         row[FEATURE.aperture_m], row[FEATURE.microphones] = space.aperture_m, min(space.microphones, 8)
         row[FEATURE.is_line], row[FEATURE.is_disc] = space.kind == LINE, space.kind == DISC
         _describe_votes(space, votes, peak, row)
@@ -91,7 +91,9 @@ def measure_peaks(cells: Cells, space: Space, outputs: Floats, votes: Floats) ->
 
 @compiled
 def _squared_gap(found: Doubles, one: int, other: int) -> float:
-    return (found[one, kernel.X] - found[other, kernel.X]) ** 2 + (found[one, kernel.Y] - found[other, kernel.Y]) ** 2
+    return (found[one, seat_model.X] - found[other, seat_model.X]) ** 2 + (
+        found[one, seat_model.Y] - found[other, seat_model.Y]
+    ) ** 2
 
 
 @compiled
@@ -119,17 +121,17 @@ def _describe_votes(space: Space, votes: Floats, peak: Doubles, row: Floats) -> 
     total = off_x = off_y = scatter = reach = height = band = 0.0
     for n in range(len(votes)):
         x, y = to_point(space, np.float64(votes[n, vote.X]), np.float64(votes[n, vote.Y]))
-        away = (x - peak[kernel.X]) ** 2 + (y - peak[kernel.Y]) ** 2
+        away = (x - peak[seat_model.X]) ** 2 + (y - peak[seat_model.Y]) ** 2
         row[FEATURE.all_votes] += votes[n, vote.TRUST] ** 2
         if away < RADIUS**2:
             weight = votes[n, vote.TRUST] ** 2 * (1 - away / RADIUS**2)
             total, scatter = total + weight, scatter + weight * away
-            off_x, off_y = off_x + weight * (x - peak[kernel.X]), off_y + weight * (y - peak[kernel.Y])
+            off_x, off_y = off_x + weight * (x - peak[seat_model.X]), off_y + weight * (y - peak[seat_model.Y])
             reach += weight * math.sqrt(votes[n, vote.X] ** 2 + votes[n, vote.Y] ** 2)
             height, band = height + weight * votes[n, vote.Z], band + weight * votes[n, vote.BAND]
             peak[POWER] += votes[n, vote.TRUST] * votes[n, vote.POWER]
     if space.kind == LINE:  # the map shies from a line's ends, where its votes pile up on the axis
-        peak[kernel.X] += min(max((abs(peak[kernel.X]) - _LINE_END) / 0.03, 0), 1) * off_x / (total + 1)
+        peak[seat_model.X] += min(max((abs(peak[seat_model.X]) - _LINE_END) / 0.03, 0), 1) * off_x / (total + 1)
     peak[VOTES] = row[FEATURE.votes] = total
     total += 1e-9
     peak[REACH], peak[HEIGHT] = reach / total, height / total
@@ -145,9 +147,9 @@ def find_peaks(
     peaks, features = measure_peaks(cells, space, outputs, votes)
     verdicts, total_power = perceptron(weights, np.int64(0), len(weights.layout), features), 1e-30
     for n in range(len(peaks)):
-        peaks[n, kernel.VARIANCE] = (TYPICAL_SPREAD * math.exp(min(max(verdicts[n, LOG_SPREAD], -3), 2))) ** 2
-        peaks[n, kernel.WEIGHT] = max(float(sigmoid(verdicts[n, CHANCE_LOGIT])), 0.01)
-        peaks[n, POWER] *= peaks[n, kernel.WEIGHT]
+        peaks[n, seat_model.VARIANCE] = (TYPICAL_SPREAD * math.exp(min(max(verdicts[n, LOG_SPREAD], -3), 2))) ** 2
+        peaks[n, seat_model.WEIGHT] = max(float(sigmoid(verdicts[n, CHANCE_LOGIT])), 0.01)
+        peaks[n, POWER] *= peaks[n, seat_model.WEIGHT]
         total_power += peaks[n, POWER]
     for n in range(len(peaks)):  # they share the power that was heard
         peaks[n, POWER] *= heard_power / total_power
@@ -155,7 +157,7 @@ def find_peaks(
     for n in range(len(peaks)):
         place = 0
         for other in range(len(peaks)):
-            place += (peaks[other, kernel.WEIGHT], other) > (peaks[n, kernel.WEIGHT], n)
+            place += (peaks[other, seat_model.WEIGHT], other) > (peaks[n, seat_model.WEIGHT], n)
         for column in range(COLUMNS):
             ordered[place, column] = peaks[n, column]
     return ordered

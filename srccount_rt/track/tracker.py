@@ -9,10 +9,11 @@ from srccount_rt import kernel
 from srccount_rt._util.feature_table import rescale
 from srccount_rt._util.quickmath import random_state
 from srccount_rt.frontend.grid import WINDOW_STEPS
-from srccount_rt.kernel import Doubles, Model, Window
+from srccount_rt.kernel import Window
 from srccount_rt.localize.cells import Cells
 from srccount_rt.localize.localizer import Evidence
 from srccount_rt.localize.weights import Floats, Weights
+from srccount_rt.seat_model import Doubles, Model
 from srccount_rt.track import peaks, tracks
 from srccount_rt.track.close_votes import describe_close_votes, no_recent_votes
 from srccount_rt.track.features import SCALINGS
@@ -21,7 +22,7 @@ from srccount_rt.track.space import DISC, LINE, RING, Space
 
 Sweep = Callable[[Window, Model, int, np.ndarray], None]
 
-# kernel.Model says what each is. tools.tune_prior scores them on the training scenes.
+# seat_model.Model says what each is. tools.tune_prior scores them on the training scenes.
 _AT_A_TABLE = Model(
     dimensions=1.0,
     volume=math.tau,

@@ -5,10 +5,12 @@ import math
 import numpy as np
 from numpy import float32
 
-from srccount_rt import kernel
+from srccount_rt import kernel, seat_model
 from srccount_rt._util.jit import compiled
-from srccount_rt.kernel import CAPACITY, MOST_SEATS, Doubles, Indices, Window, point_of
+from srccount_rt.frontend.grid import WINDOW_STEPS
+from srccount_rt.kernel import CAPACITY, MOST_SEATS, Indices, Window
 from srccount_rt.localize.weights import Floats
+from srccount_rt.seat_model import Doubles, point_of
 from srccount_rt.track import peaks
 from srccount_rt.track.features import FEATURE, FEATURES
 from srccount_rt.track.space import DISC, LINE, Space, from_point
@@ -27,14 +29,14 @@ def measure_tracks(window: Window, space: Space) -> tuple[Doubles, Floats, Indic
     observations, labels, posteriors, seats, counters = window
     masses, track_of = np.zeros(counters[kernel.USED]), np.full(counters[kernel.USED], -1)
     for n in range(counters[kernel.FIRST], counters[kernel.END]):
-        masses[labels[n % CAPACITY]] += observations[n % CAPACITY, kernel.WEIGHT]
+        masses[labels[n % CAPACITY]] += observations[n % CAPACITY, seat_model.WEIGHT]
     count, total_mass = 0, 0.0
     for seat in range(len(masses)):
         total_mass += masses[seat]
         if masses[seat] > LEAST_MASS:
             track_of[seat], count = count, count + 1
     tracks, features = np.zeros((count, POWER + 1)), np.zeros((count, FEATURES), float32)
-    weights = np.zeros((count, kernel.WINDOW_STEPS), float32)  # by age
+    weights = np.zeros((count, WINDOW_STEPS), float32)  # by age
     for seat in range(len(masses)):
         track = track_of[seat]
         if track >= 0:
@@ -74,15 +76,15 @@ def measure_tracks(window: Window, space: Space) -> tuple[Doubles, Floats, Indic
 @compiled
 def _describe_seat(window: Window, seat: int, row: Floats) -> None:
     posteriors, now = window.posteriors, window.seats[seat, kernel.NEWEST]
-    walking = row[FEATURE.walking] = posteriors[now, kernel.WALKING]
+    walking = row[FEATURE.walking] = posteriors[now, seat_model.WALKING]
     row[FEATURE.variance] = (
-        walking * posteriors[now, kernel.WALK_VARIANCE] + (1 - walking) * posteriors[now, kernel.STILL_VARIANCE]
+        walking * posteriors[now, seat_model.WALK_VARIANCE] + (1 - walking) * posteriors[now, seat_model.STILL_VARIANCE]
     )
-    row[FEATURE.earlier_clear_mass] = min(posteriors[seat, kernel.CLEAR_MASS], 40)
-    row[FEATURE.earlier_clearness] = posteriors[seat, kernel.CLEAR_MASS] / (posteriors[seat, kernel.MASS] + 1)
+    row[FEATURE.earlier_clear_mass] = min(posteriors[seat, seat_model.CLEAR_MASS], 40)
+    row[FEATURE.earlier_clearness] = posteriors[seat, seat_model.CLEAR_MASS] / (posteriors[seat, seat_model.MASS] + 1)
     (x, y), nearest, known = point_of(posteriors, now), 1.0, 0
     for other in range(window.counters[kernel.USED]):
-        if other != seat and posteriors[window.seats[other, kernel.NEWEST], kernel.CLEAR_MASS] >= kernel.KNOWN:
+        if other != seat and posteriors[window.seats[other, kernel.NEWEST], seat_model.CLEAR_MASS] >= kernel.KNOWN:
             other_x, other_y = point_of(posteriors, window.seats[other, kernel.NEWEST])
             nearest, known = min(nearest, (x - other_x) ** 2 + (y - other_y) ** 2), known + 1
     row[FEATURE.gap_to_known_seat], row[FEATURE.known_seats] = nearest, min(known, 7)
@@ -92,7 +94,7 @@ def _describe_seat(window: Window, seat: int, row: Floats) -> None:
 def _add_peak(window: Window, peak: int, tracks: Doubles, features: Floats, weights: Floats, track: int) -> None:
     """Peaks come oldest first."""
     o, f = window.observations, features
-    weight, age = o[peak, kernel.WEIGHT], window.counters[kernel.NOW] - o[peak, kernel.STEP]
+    weight, age = o[peak, seat_model.WEIGHT], window.counters[kernel.NOW] - o[peak, seat_model.STEP]
     share, (x, y) = weight / f[track, FEATURE.mass], point_of(window.posteriors, MOST_SEATS + peak)
     if f[track, FEATURE.oldest_age] < 0:
         f[track, FEATURE.oldest_age] = age
@@ -103,8 +105,8 @@ def _add_peak(window: Window, peak: int, tracks: Doubles, features: Floats, weig
     f[track, FEATURE.best_spoke_logit] = max(f[track, FEATURE.best_spoke_logit], o[peak, peaks.SPOKE_LOGIT])
     f[track, FEATURE.mean_age] += share * age
     f[track, FEATURE.mean_spoke_logit] += share * o[peak, peaks.SPOKE_LOGIT]
-    f[track, FEATURE.mean_variance] += share * o[peak, kernel.VARIANCE]
-    f[track, FEATURE.scatter] += share * ((o[peak, kernel.X] - x) ** 2 + (o[peak, kernel.Y] - y) ** 2)
+    f[track, FEATURE.mean_variance] += share * o[peak, seat_model.VARIANCE]
+    f[track, FEATURE.scatter] += share * ((o[peak, seat_model.X] - x) ** 2 + (o[peak, seat_model.Y] - y) ** 2)
     f[track, FEATURE.peak_votes] += share * o[peak, peaks.VOTES]
     tracks[track, REACH] += share * o[peak, peaks.VOTES] * o[peak, peaks.REACH]
     tracks[track, HEIGHT] += share * o[peak, peaks.VOTES] * o[peak, peaks.HEIGHT]
@@ -131,6 +133,6 @@ def _compare_with_neighbour(tracks: Doubles, features: Floats, weights: Floats, 
     own[FEATURE.neighbour_walking] = fade * rival[FEATURE.walking]
     own[FEATURE.neighbour_spoke_logit] = fade * (rival[FEATURE.mean_spoke_logit] - own[FEATURE.mean_spoke_logit])
     own[FEATURE.neighbour_speaks] = fade * weights[neighbour, 0]
-    for age in range(kernel.WINDOW_STEPS):
+    for age in range(WINDOW_STEPS):
         own[FEATURE.neighbour_at_once] += fade * weights[track, age] * weights[neighbour, age] / own[FEATURE.mass]
     return neighbour

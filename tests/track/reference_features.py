@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srccount_rt import kernel
+from srccount_rt import kernel, seat_model
 from srccount_rt.localize import localizer as vote
 from srccount_rt.localize.network import SPEAKING, SPOKE
 from srccount_rt.track import peaks
@@ -44,12 +44,12 @@ def seat_features(window, seat):
     rows = np.arange(*window.counters[[kernel.FIRST, kernel.END]]) % kernel.CAPACITY
     own = rows[window.labels[rows] == seat]
     heard, posteriors = window.observations[own], window.posteriors
-    weights, ages = heard[:, kernel.WEIGHT], (window.counters[kernel.NOW] - heard[:, kernel.STEP]).astype(int)
+    weights, ages = heard[:, seat_model.WEIGHT], (window.counters[kernel.NOW] - heard[:, seat_model.STEP]).astype(int)
     shares, by_age = weights / weights.sum(), np.bincount(ages, weights, 50)
-    path = np.array([kernel.point_of(posteriors, kernel.MOST_SEATS + row) for row in own])
+    path = np.array([seat_model.point_of(posteriors, kernel.MOST_SEATS + row) for row in own])
     before, now = posteriors[seat], posteriors[kernel.MOST_SEATS + own[-1]]
     known = [
-        row for row in np.delete(window.seats[:, kernel.NEWEST], seat) if posteriors[row, kernel.CLEAR_MASS] >= 1.5
+        row for row in np.delete(window.seats[:, kernel.NEWEST], seat) if posteriors[row, seat_model.CLEAR_MASS] >= 1.5
     ]
     peak_votes = shares @ heard[:, peaks.VOTES]
     return {
@@ -66,19 +66,23 @@ def seat_features(window, seat):
         **{f"doubt_at_age_{age}": 1 - by_age[age] for age in range(4)},
         "best_spoke_logit": heard[:, peaks.SPOKE_LOGIT].max(),
         "mean_spoke_logit": shares @ heard[:, peaks.SPOKE_LOGIT],
-        "mean_variance": shares @ heard[:, kernel.VARIANCE],
+        "mean_variance": shares @ heard[:, seat_model.VARIANCE],
         "scatter": shares @ ((heard[:, :2] - path) ** 2).sum(1),
         "peak_votes": peak_votes,
         "reach": shares @ (heard[:, peaks.VOTES] * heard[:, peaks.REACH]) / (peak_votes + 1e-9),
-        "other_mass": window.observations[rows, kernel.WEIGHT].sum() - weights.sum(),
+        "other_mass": window.observations[rows, seat_model.WEIGHT].sum() - weights.sum(),
         "along": min(path[-1] @ path[-1], 1),
-        "variance": np.interp(now[kernel.WALKING], [0, 1], now[[kernel.STILL_VARIANCE, kernel.WALK_VARIANCE]]),
-        "walking": now[kernel.WALKING],
+        "variance": np.interp(
+            now[seat_model.WALKING], [0, 1], now[[seat_model.STILL_VARIANCE, seat_model.WALK_VARIANCE]]
+        ),
+        "walking": now[seat_model.WALKING],
         "travel": ((path[-1] - path[0]) ** 2).sum(),
-        "earlier_clear_mass": min(before[kernel.CLEAR_MASS], 40),
-        "earlier_clearness": before[kernel.CLEAR_MASS] / (before[kernel.MASS] + 1),
+        "earlier_clear_mass": min(before[seat_model.CLEAR_MASS], 40),
+        "earlier_clearness": before[seat_model.CLEAR_MASS] / (before[seat_model.MASS] + 1),
         "known_seats": min(len(known), 7),
-        "gap_to_known_seat": min([1, *(((path[-1] - kernel.point_of(posteriors, row)) ** 2).sum() for row in known)]),
+        "gap_to_known_seat": min(
+            [1, *(((path[-1] - seat_model.point_of(posteriors, row)) ** 2).sum() for row in known)]
+        ),
     }
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from srccount_rt import kernel
+from srccount_rt import kernel, seat_model
 from srccount_rt._util.jit import compiled
 from srccount_rt.arrays.geometry import Array
-from srccount_rt.kernel import CAPACITY, Model, Window
+from srccount_rt.kernel import CAPACITY, Window
 from srccount_rt.localize.weights import load_weights
 from srccount_rt.pipeline import Pipeline
+from srccount_rt.seat_model import Model
 from srccount_rt.track import classifier, features
 from srccount_rt.track.room import RoomCounter
 
@@ -29,9 +30,11 @@ def join_nearest(window: Window, model: Model, added: int, radius: float) -> Non
         nearest, least = -1, radius
         for seat in range(counters[kernel.USED]):
             newest = seats[seat, kernel.NEWEST]
-            if posteriors[newest, kernel.MASS] and posteriors[newest, kernel.LAST_STEP] < counters[kernel.NOW]:
-                x, y = kernel.point_of(posteriors, newest)
-                apart = math.hypot(x - observations[n % CAPACITY, kernel.X], y - observations[n % CAPACITY, kernel.Y])
+            if posteriors[newest, seat_model.MASS] and posteriors[newest, seat_model.LAST_STEP] < counters[kernel.NOW]:
+                x, y = seat_model.point_of(posteriors, newest)
+                apart = math.hypot(
+                    x - observations[n % CAPACITY, seat_model.X], y - observations[n % CAPACITY, seat_model.Y]
+                )
                 if apart < least:
                     nearest, least = seat, apart
         if nearest >= 0:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from srccount_rt import kernel
+from srccount_rt import kernel, seat_model
 from srccount_rt.frontend.grid import WINDOW_STEPS
 from srccount_rt.localize.weights import Floats, Shapes, Weights
 from srccount_rt.track import classifier, features, peaks, tracks
@@ -41,7 +41,7 @@ def peak_rows(scene: Heard) -> Floats:
     steps = np.repeat(np.arange(len(measured)), [len(found) for found, _ in measured])
     found, inputs = (np.concatenate(parts) for parts in zip(*measured, strict=True))
     talkers, ages = (part[steps] for part in truth_of(scene, space))
-    points = found[:, [kernel.X, kernel.Y]]
+    points = found[:, [seat_model.X, seat_model.Y]]
     owners = owners_of(points, talkers, ages, SPEAKING_STEPS, space)
     nobody = np.full((len(steps), 1, 2), np.nan)
     offsets = points - np.concatenate([talkers, nobody], axis=1)[np.arange(len(steps)), owners]
