@@ -11,6 +11,7 @@ from srccount_rt.errors import InputError
 from tests.strategies import damaged, toml_tables
 
 ZONE = '[[zones]]\nname = "lectern"\nfrom_deg = 340\nto_deg = 20\n'
+AREA = '[[zones]]\nname = "row"\narea = '
 BOARDROOM = 'room = "Sitzungssaal Süd"\ndevice = "ReSpeaker"\narray = "respeaker-usb-v2"\n' + ZONE
 EXAMPLES = Path(__file__).parents[1] / "config"
 
@@ -78,6 +79,11 @@ def test_a_misspelt_preset_in_a_config_gets_the_nearest(path):
         (ZONE.replace("to_deg = 20\n", ""), ["zones[0]", "to_deg"]),
         (ZONE.replace("20", "340"), ["lectern", "no width"]),
         (ZONE.replace("20", "nan"), ["to_deg"]),
+        (ZONE + "area = [[0, 0], [1, 0], [1, 1]]", ["lectern", "one or the other"]),
+        (AREA + "[[0, 0], [1, 0]]", ["row", "3 to 32 corners"]),
+        (AREA + "[[0, 0], [1, 1], [1, 0], [0, 1]]", ["row", "cross", "in order"]),
+        (AREA + "[[0, 0], [1, 1], [2, 2]]", ["row", "one line"]),
+        (AREA + "[[0, 0], [600, 0], [600, 340]]", ["row", "metres"]),
         pytest.param(ZONE * 65, ["limit of 64"], id="many zones"),
     ],
 )

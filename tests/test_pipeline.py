@@ -230,3 +230,8 @@ def test_a_status_names_the_array_file_without_its_folder(tmp_path):
     (tmp_path / "ceiling.toml").write_text('preset = "minidsp-uma16"\nmount = "ceiling"\nat = [3, 2, 2.7]\n')
     place = Pipeline(tmp_path / "ceiling.toml").status.array
     assert (place.name, place.mount, place.at) == ("ceiling.toml", "ceiling", (3, 2, 2.7))
+
+
+def test_raw_bytes_are_refused_with_the_cure():
+    with pytest.raises(InputError, match="frombuffer"):
+        Pipeline().push(bytes(9600))

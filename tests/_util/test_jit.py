@@ -5,8 +5,11 @@ import resource
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from srccount_rt._util import jit
 
 LOOPS = """
 import sys
@@ -61,3 +64,23 @@ def test_a_full_disk_costs_only_the_time_to_compile(kept):
     shutil.rmtree(kept / "cache")
     assert start(kept, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)))
     assert start(kept)
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_noticed"),
+    [("seat_model.py", True), ("_util/quickmath.py", True), ("localize/localizer.py", True), ("client.py", False)],
+)
+def test_a_loop_is_compiled_again_after_an_edit_to_anything_that_it_can_inline(
+    tmp_path, monkeypatch, edited, is_noticed
+):
+    editions = []
+    for folder, edit in ((tmp_path / "before", ""), (tmp_path / "after", "# an edit\n")):
+        package = shutil.copytree(
+            Path(jit.__file__).parents[1],
+            folder / "srccount_rt",
+            ignore=shutil.ignore_patterns("__pycache__", "*.flac"),
+        )
+        (package / edited).write_text((package / edited).read_text(encoding="utf-8") + edit, encoding="utf-8")
+        monkeypatch.setattr(jit, "_PACKAGES", folder)
+        editions.append(jit.edition(package / "track/tracks.py"))
+    assert (editions[0] != editions[1]) == is_noticed

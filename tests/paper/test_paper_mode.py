@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from srccount_rt import Array, Pipeline, count_cold, load_array
+from srccount_rt import Array, InputError, Pipeline, count_cold, load_array
 from srccount_rt.simulation.scene import Noise, Scene, Talker, render
-from tests.helpers import RING, near
+from tests.helpers import RING, near, one_talker
 
 TRIANGLE = load_array("triangle")
 LINE = Array(positions_m=[[x, 0] for x in (-0.075, -0.025, 0.025, 0.075)])
@@ -81,3 +81,8 @@ def test_a_cold_run_repeats_and_takes_any_length():
     samples = talking([100])[:24000]
     assert count_cold(samples, seed=3) == count_cold(samples, seed=3) != ()
     assert count_cold(samples[:10]) == ()
+
+
+def test_the_cold_run_refuses_floats_on_the_scale_of_integers():
+    with pytest.raises(InputError, match="from -1 to 1"):
+        count_cold(32768 * one_talker(), RING)
