@@ -133,6 +133,22 @@ def test_a_loudspeaker_that_is_no_copy_of_its_reference_is_left_out(distort):
     assert_a_hard_call(loudspeaker(later(distort(far_end()), 0.05)), far_end())
 
 
+@pytest.mark.parametrize("ppm", [-200, -20, 0, 50, 200])
+@pytest.mark.parametrize("played", [far_end(), far_end(1, 3) + far_end(5.5)], ids=["throughout", "with a pause"])
+def test_a_loudspeaker_whose_clock_drifts_hides_nobody(ppm, played):
+    fine = 8 * np.fft.irfft(np.fft.rfft(played), 8 * len(played))  # or interpolating would colour the sound
+    drifting = np.interp(TIME_S * (1 + ppm / 1e6), np.arange(len(fine)) / (8 * RATE), fine)
+    assert_a_good_call(loudspeaker(later(drifting, 0.05)), played)
+
+
+def test_the_far_end_is_left_out_after_a_word_that_was_too_faint_to_learn_from():
+    played = 0.15 * far_end(4, 4.3, voice=2) + far_end(5.55, voice=2)
+    room = np.where(during(0, 4.8)[:, None], person(from_s=1), person(from_s=13.9))
+    estimates, _ = run(room + loudspeaker(later(played, 0.08), over_db=5), played)
+    assert estimates[40].count == 1
+    assert all(near(source.azimuth_deg, 60, 10) for estimate in estimates for source in estimate.sources)
+
+
 def test_a_person_is_heard_over_a_speakerphone_that_is_much_louder():
     assert_a_hard_call(loudspeaker(later(far_end(), 0.02), TABLE, (0, -0.12, 0), 20), far_end())
 

@@ -22,6 +22,12 @@ _N = USED_BINS
 _FRAME = 2 * _N  # real parts, then imaginary ones
 
 
+def within_reach(reference: Reference, frames: int, lag: int) -> np.ndarray:
+    """The reference's spectra that the taps cover in a step of so many frames, oldest first."""
+    oldest = (reference.frames - frames - max(lag - _EARLY_TAPS, 0) - _TAPS + 1) % RING_FRAMES
+    return reference.spectra[oldest : oldest + frames + _TAPS - 1]
+
+
 class Canceller:
     def __init__(self, microphones: int) -> None:
         self._weights = np.zeros((microphones, _TAPS * _FRAME), F)
@@ -30,15 +36,15 @@ class Canceller:
         self._weights *= F(factor)
 
     def step(
-        self, spectra: np.ndarray, microphones: np.ndarray, reference: Reference, lag: int, uncertainty: np.ndarray
+        self, spectra: np.ndarray, microphones: np.ndarray, played: np.ndarray, uncertainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The spectra without the predicted echo, and measures (frames, 4, BANDS).
 
-        `uncertainty` (BANDS,) is the power of the filter's error for each unit of the reference's.
+        `played` is what `within_reach` gives. `uncertainty` (BANDS,) is the power of the filter's error for each unit
+        of the reference's.
         """
-        oldest = (reference.frames - len(spectra) - max(lag - _EARLY_TAPS, 0) - _TAPS + 1) % RING_FRAMES
         cleaned, measures = spectra.copy(), np.empty((len(spectra), 4, BANDS), F)
-        _cancel(cleaned, microphones, reference.spectra[oldest:].ravel(), uncertainty, self._weights, measures)
+        _cancel(cleaned, microphones, played.ravel(), uncertainty, self._weights, measures)
         return cleaned, measures
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from srccount_rt.frontend.echo_mask.bands import F, band_powers
-from srccount_rt.frontend.echo_mask.canceller import Canceller
+from srccount_rt.frontend.echo_mask.canceller import Canceller, within_reach
+from srccount_rt.frontend.echo_mask.drift import Drift
 from srccount_rt.frontend.echo_mask.lag import NO_LAG, LagFinder
 from srccount_rt.frontend.echo_mask.leak import LeakFinder
 from srccount_rt.frontend.echo_mask.reference import MIX, Reference
@@ -26,6 +27,7 @@ _UNHEARD = Problem(
     "or the reference is another output's, comes after the sound, or leads it by over a second",
 )
 _ARRIVAL_STEPS = 13  # within which a sound should be heard. Until then, a hint of its echo is enough to mask it
+_PAUSE_STEPS = 5  # longer than a gap between words
 _UNHEARD_STEPS = 45  # of playback, until that is a problem
 _OVER_STEPS = 100  # after so long a pause, the playback is over
 _CAUTION_DB, _OPENING_CAUTION_DB = 4, 40  # on an echo that is still to be learnt
@@ -49,12 +51,14 @@ class EchoMask:
 
     def __init__(self, channels: Sequence[int]) -> None:
         self._reference, self._lags, self._leak = Reference(channels), LagFinder(), LeakFinder()
-        self._canceller, self._residual = Canceller(0), ResidualEcho()
+        self._canceller, self._residual, self._drift = Canceller(0), ResidualEcho(), Drift()
         self._floors = np.full((2, BANDS), 1e-6, F)
         self._floors[_HEARD] = 1e6
         self._usable, self._microphones = np.zeros(0, bool), np.zeros(0, np.int64)
         self._is_awake = self._was_louder = False
-        self._steps_since_loud, self._unheard_steps = _OVER_STEPS, 0
+        self._steps_since_loud = _OVER_STEPS
+        self._unheard_steps = self._unheard_loud_steps = 0  # with the wait for each sound's echo, and without
+        self._trial_began = 0  # the count of unheard steps when the echo was last given a fresh chance
 
     def select(self, channels: Sequence[int]) -> None:
         """Read the reference from other input channels from now on."""
@@ -65,24 +69,32 @@ class EchoMask:
         reference, lags = self._reference, self._lags
         begins, self._is_awake = not self._is_awake, reference.wakes(samples) or self._leak.gain > 0
         self._steps_since_loud += 1
+        self._drift.advance()
         if self._steps_since_loud == _OVER_STEPS:
-            self._unheard_steps = 0
+            self._unheard_steps = self._unheard_loud_steps = self._trial_began = 0
             self._leak.start_afresh()
         if not self._is_awake:
             reference.rest()
             return _SILENCE if self._unheard_steps < _UNHEARD_STEPS else Echo(problem=_UNHEARD)
         if usable is not self._usable:
             self._usable, self._microphones = usable, np.flatnonzero(usable)
-        was_quiet = self._steps_since_loud > _ARRIVAL_STEPS
+        was_quiet = self._steps_since_loud > _PAUSE_STEPS
         heard = self._listen(spectra, begins)
         begins = begins or (was_quiet and self._steps_since_loud == 0)
-        is_new = lags.choose(eager=self._unheard_steps < _ARRIVAL_STEPS, begins=begins)
+        if begins and self._is_untried:
+            self._trial_began = self._unheard_steps
+        is_new = lags.choose(eager=self._unheard_steps - self._trial_began < _ARRIVAL_STEPS, begins=begins)
         problem = self._find_problem()
         far_end = None if problem and not lags.is_sure else lags.is_sure and reference.spoke(lags.lag)
         if not lags.has_lag:
             return Echo(None, far_end, problem)
         cleaned, audible = self._remove(spectra, heard, is_new)
         return Echo(audible, far_end, problem, cleaned)
+
+    @property
+    def _is_untried(self) -> bool:
+        """Whether too little was played to say that it has no echo. A word may well be too short to find the lag."""
+        return self._unheard_loud_steps < _ARRIVAL_STEPS and self._unheard_steps < _UNHEARD_STEPS
 
     def _listen(self, spectra: np.ndarray, begins: bool) -> np.ndarray:
         """Take in the step, as silence if the reference is only a leak. Returns the power heard (frames, BANDS)."""
@@ -107,9 +119,10 @@ class EchoMask:
 
     def _find_problem(self) -> Problem | None:
         if self._lags.is_heard:
-            self._unheard_steps = 0
+            self._unheard_steps = self._unheard_loud_steps = self._trial_began = 0
         elif self._steps_since_loud < _ARRIVAL_STEPS:
             self._unheard_steps += 1
+            self._unheard_loud_steps += self._steps_since_loud == 0
             if self._unheard_steps == _UNHEARD_STEPS:
                 self._lags.forget()
         return _LEAK if self._leak.gain else _UNHEARD if self._unheard_steps >= _UNHEARD_STEPS else None
@@ -125,6 +138,7 @@ class EchoMask:
             is_louder = is_louder and is_dominant  # or it is someone talking
             is_new, self._was_louder = is_louder and self._was_louder, is_louder
             if factor == 1 and not is_new:
+                self._drift.learn(spectra, cleaned, self._microphones)
                 return cleaned, residual.mask(spectra, cleaned, heard, floor, measures, is_dominant)
             self._canceller.scale(factor)
             residual.allow_for(factor, len(spectra))
@@ -136,5 +150,5 @@ class EchoMask:
         return cleaned, residual.mask(spectra, cleaned, heard, floor, measures, is_dominant)
 
     def _cancel(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        uncertainty = self._residual.uncertainty
-        return self._canceller.step(spectra, self._microphones, self._reference, self._lags.lag, uncertainty)
+        played = self._drift.delayed(within_reach(self._reference, len(spectra), self._lags.lag))
+        return self._canceller.step(spectra, self._microphones, played, self._residual.uncertainty)
