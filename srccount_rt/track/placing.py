@@ -9,8 +9,9 @@ from srccount_rt.track import tracks
 
 Direction = tuple[float, float, float]
 
-# A mouth is about 1.2 m above the floor when seated and 1.55 m standing, and most talkers are seated.
-MOUTH_M, MOUTH_SPREAD_M = 1.27, 0.18
+# A mouth's height above the floor, and its standard deviation. It is 1.2 m seated, as most talkers are, or 1.55 m.
+ANY_MOUTH_M, STANDING_MOUTH_M = (1.32, 0.18), (1.52, 0.14)
+WALKED = 0.55  # someone who was ever this restless has walked, and so is on their feet
 LEAST_DEPRESSION = math.sin(math.radians(10))  # nearer to the ceiling's plane, the range could be anything
 # A flat array measures the cosine of the elevation, which hardly changes near its own plane, and which reverberation
 # and a case distort. Only someone well above it can be told from that.
@@ -27,7 +28,8 @@ class Placer:
         self._front = steering.blind_axis.tolist()
         self._measures_height = abs(self._front[2]) < 0.3 and steering.axes > 1
         self._is_large = steering.aperture_m >= LEAST_APERTURE_M
-        self._drop_m = array.at[2] - MOUTH_M if array.at and array.tells_positions else None
+        self._height_m = array.at[2] if array.at and array.tells_positions else None
+        self._standing: set[int] = set()  # ids
 
     def direction(self, track: list[float]) -> Direction:
         x, y, reach, height = track[tracks.X], track[tracks.Y], track[tracks.REACH], track[tracks.HEIGHT]
@@ -38,7 +40,7 @@ class Placer:
         elevation = math.atan2(height, reach)
         return x * math.cos(elevation), y * math.cos(elevation), math.sin(elevation)
 
-    def place(self, direction: Direction, error: float, votes: float) -> dict[str, Any]:
+    def place(self, seat_id: int, track: list[float], direction: Direction, error: float) -> dict[str, Any]:
         """The fields of a `Source` that say where it is. `error` is the RMS error of its point."""
         x, y, z = direction
         level = math.hypot(x, y)
@@ -48,16 +50,20 @@ class Placer:
         elif self._is_line:  # the cosine hardly changes near the ends
             spread = error / math.hypot(x * self._front[0] + y * self._front[1], math.sqrt(error))
         tells_elevation = self._looks_down or (
-            self._is_large and votes > LEAST_VOTES and (self._measures_height or z > LEAST_ELEVATION)
+            self._is_large and track[tracks.VOTES] > LEAST_VOTES and (self._measures_height or z > LEAST_ELEVATION)
         )
         fields: dict[str, Any] = {
             "azimuth_deg": math.degrees(math.atan2(y, x)),
             "spread_deg": min(math.degrees(spread), 104.0),  # which is that of a blind guess
             "elevation_deg": math.degrees(math.asin(z)) if tells_elevation else None,
         }
-        if self._drop_m and -z > LEAST_DEPRESSION:
-            range_m = self._drop_m / -z
+        if self._height_m and -z > LEAST_DEPRESSION:
+            if track[tracks.RESTLESS] > WALKED:
+                self._standing.add(seat_id)
+            mouth_m, mouth_spread_m = STANDING_MOUTH_M if seat_id in self._standing else ANY_MOUTH_M
+            drop_m = self._height_m - mouth_m
+            range_m = drop_m / -z
             by_direction_m = range_m * error * math.sqrt((1 + z**-4) / 2)
-            fields["position_m"] = x * range_m, y * range_m, -self._drop_m
-            fields["position_spread_m"] = math.hypot(by_direction_m, MOUTH_SPREAD_M * level / z)
+            fields["position_m"] = x * range_m, y * range_m, -drop_m
+            fields["position_spread_m"] = math.hypot(by_direction_m, mouth_spread_m * level / z)
         return fields

@@ -75,7 +75,7 @@ class RoomCounter:
                     speaking=speaking
                     > (classifier.STOPS_SPEAKING if self._counted.get(seat_id) else classifier.STARTS_SPEAKING),
                     **self._placer.place(
-                        direction, TYPICAL_SPREAD * math.exp(verdict[classifier.LOG_SPREAD]), row[tracks.VOTES]
+                        seat_id, row, direction, TYPICAL_SPREAD * math.exp(verdict[classifier.LOG_SPREAD])
                     ),
                 )
             )

@@ -17,7 +17,7 @@ from srccount_rt.track.space import DISC, LINE, Space, from_point
 
 # The columns of the tracks. X and Y are the horizontal part of the direction where it was last heard.
 # VOTES is a sum over its peaks, and REACH, HEIGHT and POWER are means.
-SEAT, X, Y, POINT_X, POINT_Y, REACH, HEIGHT, VOTES, POWER = range(9)
+SEAT, X, Y, POINT_X, POINT_Y, REACH, HEIGHT, VOTES, RESTLESS, POWER = range(10)
 LEAST_MASS = 0.1
 _HEARD_VOTES, _WALK = 0.25, 0.15
 _NEARBY = math.radians(20)
@@ -44,6 +44,7 @@ def measure_tracks(window: Window, space: Space) -> tuple[Doubles, Floats, Indic
             x, y = point_of(posteriors, seats[seat, kernel.NEWEST])
             own[SEAT], own[POINT_X], own[POINT_Y] = seat, x, y
             own[X], own[Y] = from_point(space, x, y)
+            own[RESTLESS] = posteriors[seats[seat, kernel.NEWEST], seat_model.RESTLESS]
             row[FEATURE.aperture_m], row[FEATURE.along] = space.aperture_m, min(x * x + y * y, 1)
             row[FEATURE.is_line], row[FEATURE.is_disc] = space.kind == LINE, space.kind == DISC
             row[FEATURE.mass], row[FEATURE.other_mass] = masses[seat], total_mass - masses[seat]

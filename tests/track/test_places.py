@@ -128,3 +128,9 @@ def test_a_walker_who_falls_silent_stays_where_they_were_last_heard(voice):
     talkers = (Talker(30, ((1, 8),), end_azimuth_deg=90, voice=voice), Talker(250, ((5, 11),), voice=voice + 1))
     (walker,) = (each for each in listen(Scene(11, talkers, rt60_s=0.3))[-1].sources if each.azimuth_deg < 180)
     assert near(walker.azimuth_deg, 90, 4)
+
+
+def test_someone_who_has_walked_under_a_ceiling_is_taken_to_be_standing():
+    walker = Talker(0, ((1, 7),), end_azimuth_deg=90, distance_m=2, height_m=1.55 - 2.9)
+    (source,) = listen(Scene(7, (walker,), rt60_s=0.3), CEILING)[-1].sources
+    assert source.position_m[2] > 1.5 and math.dist(source.position_m[:2], (3, 4.5)) < 2 * source.position_spread_m < 1
