@@ -25,6 +25,7 @@ PEAK, EVIDENCE, DOUBLE_TALK = range(3)
 _EARLY_KEPT, _LATE_KEPT = F(0.6), F(0.85)  # a frame: reverberation times of 0.4 and 1.4 s
 _WHOLE_MARGIN, _UNALIGNED_MARGIN = F(10 ** (8 / 10)), F(10 ** (6 / 10))  # over the median echo
 _LONE_MARGIN = F(15 * DB)  # further, unless other patches show that someone is talking
+_NOISE_SHARE = F(0.1)  # of the noise is added to the prediction, or faint echo would pass with it in a pause
 _AMPLE_EVIDENCE = F(3)
 _DEEPEST = F(0.02)  # of a masked patch's power is kept, or its neighbours would look like onsets
 _MOST_GAIN = 10 ** (40 / 10)
@@ -190,7 +191,7 @@ def _judge(
             apart = log2(unaligned / (_UNALIGNED_MARGIN * expected[frame, UNALIGNED, band]))
             is_other = F((apart > F(0)) & ((share > F(-3 * DB)) | (taken < F(0.1) * whole)))
             least = _WHOLE_MARGIN * expected[frame, WHOLE, band]
-            over[band] = is_other * log2(whole / least)
+            over[band] = is_other * log2(whole / (least + _NOISE_SHARE * noise))
             evidence += is_other * min(max(min(log2(whole / (least + F(2) * noise)), apart), F(0)), F(2))
             passed, loud = passed + is_loud * F(over[band] > F(0)), loud + is_loud
             scales[frame, band] = min(np.sqrt(max(noise / whole, _DEEPEST)), F(1))
