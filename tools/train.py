@@ -29,6 +29,7 @@ from tools.training.examples import SHARD_SCENES, Heard, Planner, example_of, he
 from tools.training.plans import (
     ceiling_plan,
     classroom_plan,
+    exchange_plan,
     hard_plan,
     meeting_plan,
     sudden_plan,
@@ -39,7 +40,7 @@ from tools.training.scenes import Library, Take
 
 # How many shards of each kind of scene each part learns from. No two parts share a scene.
 SHARDS: dict[str, dict[Planner, int]] = {
-    "ring": {tidy_plan: 150, worn_plan: 230, hard_plan: 180, meeting_plan: 20, sudden_plan: 20},
+    "ring": {tidy_plan: 90, worn_plan: 135, hard_plan: 110, exchange_plan: 65, sudden_plan: 20},
     "disc": {ceiling_plan: 70, classroom_plan: 4},
     "tracker": {
         tidy_plan: 18,

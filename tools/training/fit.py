@@ -18,6 +18,7 @@ from .targets import Batch, batch_of
 BATCH_SCENES = 4
 UNSEEN_SCENES = 100
 SAVE_EVERY = 500
+HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()  # twice as fast where the processor has it, else far slower
 
 
 def optimisers_for(named: nn.ModuleDict, rate: float) -> list[torch.optim.Optimizer]:
@@ -44,7 +45,8 @@ def descend(optimisers: list[torch.optim.Optimizer], loss: Tensor, progress: flo
 
 def losses(network: Network, batch: Batch) -> Tensor:
     """For speaking, having spoken, the offset and the patches."""
-    outputs, patch_logits = network(batch)
+    with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+        outputs, patch_logits = network(batch)
     targets, importance = torch.from_numpy(batch.targets), torch.from_numpy(batch.importance)
     entropy = nn.functional.binary_cross_entropy_with_logits
     chances = entropy(outputs[..., :OFFSET], targets[..., :OFFSET], importance[..., :OFFSET], reduction="none")

@@ -98,6 +98,12 @@ def meeting_plan(rng: Generator) -> Plan:
     return plan._replace(talkers=int(rng.integers(4, 10)), apart_deg=11, side_by_side=rng.random() < 0.5)
 
 
+def exchange_plan(rng: Generator) -> Plan:
+    """A short stretch of a meeting: enough for the network, which remembers only seconds."""
+    plan = meeting_plan(rng)
+    return plan._replace(seconds=12, talkers=min(plan.talkers, 5))
+
+
 def ceiling_plan(rng: Generator) -> Plan:
     plan = worn_plan(rng) if rng.random() < 0.3 else tidy_plan(rng)
     while _is_line(positions_m := random_array(rng, overhead=True)):

@@ -16,6 +16,7 @@ from srccount_rt.localize.network import OFFSET, SPEAKING, SPOKE
 from srccount_rt.localize.weights import Floats
 
 from .examples import FEATURE_STEP, Example
+from .truth import SPEAKING_STEPS
 
 RIGHT_PATCH = {True: 0.122, False: 0.09}  # the most distance from a talker, on the ring (7°) and on the disc
 
@@ -61,11 +62,11 @@ def _label(
                 nearness = min((1.67 - away) / 1.07 if cells.is_ring else (1.45 - away) / 0.75, 1)
                 if nearness <= 0:
                     continue
-                if step - last < 3:
+                if step - last < SPEAKING_STEPS:
                     targets[step, cell, SPEAKING] = max(targets[step, cell, SPEAKING], nearness)
                 if step - last <= WINDOW_STEPS:
                     targets[step, cell, SPOKE] = max(targets[step, cell, SPOKE], nearness)
-                    weight = nearness * (1 if step - last < 3 else 0.2)
+                    weight = nearness * (1 if step - last < SPEAKING_STEPS else 0.2)
                     for offset in range(offsets if weight > importance[step, cell, OFFSET] else 0):
                         along = x * cells.axes[cell, offset, 0] + y * cells.axes[cell, offset, 1]
                         targets[step, cell, OFFSET + offset] = along / cells.spacing**2
@@ -75,10 +76,19 @@ def _label(
     return targets, importance, right
 
 
+def _with_gaps(rng: Generator, example: Example) -> Example:
+    """Leave out patches, a second or two at a time, as the mask for a loudspeaker's echo does."""
+    steps = np.repeat(np.arange(len(example.counts)), example.counts)
+    kept = rng.random(len(steps)) < np.minimum(rng.uniform(0.1, 1.5, len(example.counts)), 1)[steps // 15]
+    counts = np.bincount(steps[kept], minlength=len(example.counts))
+    return example._replace(features=example.features[kept], points=example.points[kept], counts=counts)
+
+
 def batch_of(rng: Generator, cells: Cells, examples: Sequence[Example]) -> Batch:
     """Each scene is augmented: turned, mirrored, and with its features shifted, for none is exact in real life."""
     parts, first_step = [], 0
     for example in examples:
+        example = _with_gaps(rng, example) if rng.random() < 0.1 else example
         angle, mirror = rng.uniform(0, 2 * np.pi), rng.choice([-1, 1])
         turn = np.array([[np.cos(angle), np.sin(angle)], [-mirror * np.sin(angle), mirror * np.cos(angle)]], float32)
         points, talkers = example.points.astype(float32) @ turn, example.directions[..., :2] @ turn

@@ -24,7 +24,6 @@ from .model import linear_layers, tensors_of
 from .truth import SPEAKING_STEPS, owners_of, setting_of, truth_of
 
 AT_LENGTH_STEPS = 8  # of sound in the window: with its pauses, about a second of speech
-SPEAKING_NOW_STEPS = 2  # which bridges the gaps between words, and ends within a quarter of a second
 NEWBORN_STEPS = 4
 CLOSE, CLOSE_REPEATS = 0.45, 4  # that nearness is 16°
 BATCH_ROWS = 1024
@@ -84,7 +83,7 @@ def track_rows(scene: Heard, peak_weights: Weights, sweep: Sweep = kernel.sweep)
     labels[real, 1] = spoken[steps[real], owners[real]] >= AT_LENGTH_STEPS
     # Where a talker has two tracks, the speech is the newer one's.
     newest = _first_of_each(np.argsort(inputs[:, features.FEATURE.newest_age], kind="stable"), steps, owners)
-    labels[real, 2] = (ages[real, owners[real]] < SPEAKING_NOW_STEPS) & np.isin(real, newest)
+    labels[real, 2] = (ages[real, owners[real]] < SPEAKING_STEPS) & np.isin(real, newest)
     # Long scenes repeat themselves, and would crowd out the short, hard ones. Close neighbours who both talk are rare.
     repeats = 1 * (steps % (1 + len(measured) // 200) == 0)
     is_close = inputs[:, features.FEATURE.neighbour_nearness] > CLOSE * features.TABLE["neighbour_nearness"].scale

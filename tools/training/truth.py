@@ -10,7 +10,7 @@ from srccount_rt.track.space import DISC, LINE, Space, space_of, to_point
 
 from .examples import Heard
 
-SPEAKING_STEPS = 3
+SPEAKING_STEPS = 2  # which bridges the gaps between words, and ends within a quarter of a second
 TOLERANCE = math.radians(15)  # a peak or a track that is farther than this from a talker is not theirs
 
 
