@@ -12,6 +12,7 @@ from srccount_rt.arrays.files import load_array
 from srccount_rt.arrays.geometry import Array
 from srccount_rt.config import Config, Zone
 from srccount_rt.errors import InputError
+from srccount_rt.first_start import bursts_for, compile_side_by_side
 from srccount_rt.frontend.chain import Frames, Frontend
 from srccount_rt.frontend.grid import RATE_HZ, STEP_S, WINDOW_STEPS
 from srccount_rt.frontend.intake import Intake, Step, as_float32, checked_rate
@@ -253,7 +254,6 @@ class Pipeline:
 
 def warm_up(mode: str = "room", array: Array | str | Path = "triangle", rate_hz: int = RATE_HZ) -> None:
     """Compile or load the loops that such a pipeline runs, so that live audio never waits for them."""
-    array, random = load_array(array), np.random.default_rng(0)
-    bursts = random.normal(size=(rate_hz, 1)) * (np.arange(rate_hz) % (rate_hz // 2) > rate_hz // 3)[:, None]
-    samples = 0.03 * bursts + 0.002 * random.normal(size=(rate_hz, array.channels_needed))
-    Pipeline(array, mode=mode, rate_hz=rate_hz).push(samples)
+    array = load_array(array)
+    compile_side_by_side(mode, array)
+    Pipeline(array, mode=mode, rate_hz=rate_hz).push(bursts_for(array, rate_hz))

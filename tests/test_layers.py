@@ -8,7 +8,7 @@ import srccount_rt
 PACKAGE = Path(srccount_rt.__file__).parent
 TOP_DOWN = (
     "__main__ cli simulation commissioning reports service device capture readers events client transport "
-    "separate pipeline stamping paper track kernel seat_model localize frontend "
+    "separate pipeline first_start stamping paper track kernel seat_model localize frontend "
     "config camera_config arrays messages _util errors __version__"
 )
 

@@ -14,7 +14,10 @@ import click
 from srccount_rt.cli import THREAD_POOLS
 from srccount_rt.config import MODES
 
-SECTIONS = ("first_start", "start", "analyze", "formats", "large", "api", "stages", "live", "readers", "peer")
+SECTIONS = (
+    *("first_start", "start", "analyze", "formats", "large", "rooms", "setting_up"),
+    *("api", "stages", "live", "readers", "page", "peer"),
+)
 
 
 @click.command()
@@ -29,11 +32,11 @@ def main(sections: tuple[str, ...], quick: bool, mode: str, peer: str | None) ->
     if "peer" in sections and not peer:
         raise click.UsageError("the section `peer` needs --peer COMMAND.")
     os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))  # as the command does, and before NumPy is loaded
-    from tools.bench import api, commands, live, readers
+    from tools.bench import api, commands, live, readers, rooms
     from tools.bench.bench import FULL, QUICK, Bench
     from tools.rig.live import SRCCOUNT
 
-    measures = vars(api) | vars(commands) | vars(live) | vars(readers)
+    measures = vars(api) | vars(commands) | vars(live) | vars(readers) | vars(rooms)
     click.echo(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, --mode {mode}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), QUICK if quick else FULL, mode, shlex.split(peer or ""))

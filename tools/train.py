@@ -6,7 +6,7 @@ python -m tools.train --speech FOLDER --noise FOLDER --work FOLDER [ring] [disc]
 import functools
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from srccount_rt import kernel
 from srccount_rt.cli import THREAD_POOLS
 from srccount_rt.localize import features, network
 from srccount_rt.localize.cells import DISC, RING, Cells
-from srccount_rt.localize.weights import load_weights, pack, save_weights
+from srccount_rt.localize.weights import Weights, load_weights, pack, save_weights
 from srccount_rt.track import features as track_features
 from srccount_rt.track import peaks
 from tools.data.manifest import differences
@@ -41,7 +41,7 @@ from tools.training.scenes import Library, Take
 # How many shards of each kind of scene each part learns from. No two parts share a scene.
 SHARDS: dict[str, dict[Planner, int]] = {
     "ring": {tidy_plan: 90, worn_plan: 135, hard_plan: 110, exchange_plan: 65, sudden_plan: 20},
-    "disc": {ceiling_plan: 70, classroom_plan: 4},
+    "disc": {ceiling_plan: 110, classroom_plan: 8},
     "tracker": {
         tidy_plan: 18,
         worn_plan: 28,
@@ -52,11 +52,21 @@ SHARDS: dict[str, dict[Planner, int]] = {
         sudden_plan: 14,
     },
 }
-UPDATES = {"ring": 50_000, "disc": 7000, "peaks": 3000, "classifier": 12_000}
+UPDATES = {"ring": 40_000, "disc": 20_000, "peaks": 3000, "classifier": 12_000}
 LEARNING_RATE = 0.004
 
 PACKAGE = Path(srccount_rt.__file__).parent
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def side_by_side(jobs: Iterable[Callable[[], None]]) -> None:
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for future in [pool.submit(job) for job in jobs]:
+            future.result()
+
+
+def scenes_of(shards: list[Path]) -> Iterator[Heard]:
+    return (scene for file in shards for scene in read_shards([file]))
 
 
 @dataclass(frozen=True)
@@ -76,12 +86,10 @@ class Run:
             for shard in range(0, shards, self.thin)
         }
         (self.work / part).mkdir(exist_ok=True)
-        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-            for future in [
-                pool.submit(write_shard, file, planner, self.library, [self.seed, *place, shard], digest)
-                for file, (shard, planner, place) in jobs.items()
-            ]:
-                future.result()
+        side_by_side(
+            functools.partial(write_shard, file, planner, self.library, [self.seed, *place, shard], digest)
+            for file, (shard, planner, place) in jobs.items()
+        )
         return sorted(jobs, key=lambda file: jobs[file][0])
 
     def made(self, shards: list[Path], **more: object) -> dict[str, object]:
@@ -101,8 +109,6 @@ class Run:
         from tools.training.model import tensors_of
 
         name, model = network.name_of(cells), new_network(cells, self.seed)
-        if not cells.is_ring:  # what makes a patch a voice is the same from above
-            model.start_from(self.network_file(RING), ("patch1", "patch2", "votes"))
         shards, updates = self.shards(name, example_of), UPDATES[name] // self.thin
         fit_network(model, read_shards(shards), updates, LEARNING_RATE, self.seed, self.work / f"{name}.pt")
         save_weights(
@@ -110,34 +116,36 @@ class Run:
         )
 
     def train_tracker(self) -> None:
-        from tools.training.tracking import fit_classifier, fit_peaks, peak_rows, track_rows
+        from tools.training.tracking import fit_peaks, peak_rows
 
         networks = {
             network.name_of(cells): load_weights(self.network_file(cells), features.TABLE, network.shapes_for(cells))
             for cells in (RING, DISC)
         }
         shards = self.shards("tracker", functools.partial(heard_of, networks))
-
-        def scenes(files: list[Path]) -> Iterator[Heard]:
-            return (scene for file in files for scene in read_shards([file]))
-
         few, updates = shards[: len(shards) // 2 + 1], UPDATES["peaks"] // self.thin
-        tensors = fit_peaks(map(peak_rows, scenes(few)), updates, self.seed)
+        tensors = fit_peaks(map(peak_rows, scenes_of(few)), updates, self.seed)
         save_weights(self.out / "track/peaks.npz", tensors, peaks.TABLE, self.made(few, updates=updates))
-        peak_weights, updates = pack(tensors, peaks.SHAPES), UPDATES["classifier"] // self.thin
         rival_file = rival.WEIGHTS_FILE if self.out == PACKAGE else self.out / "rival.npz"
-        for file, sweep in ((self.out / "track/classifier.npz", kernel.sweep), (rival_file, rival.sweep)):
-            tensors = fit_classifier(
-                (track_rows(scene, peak_weights, sweep) for scene in scenes(shards)), updates, self.seed
-            )
-            save_weights(file, tensors, track_features.TABLE, self.made(shards, updates=updates))
+        side_by_side(
+            functools.partial(self.train_classifier, shards, pack(tensors, peaks.SHAPES), file, is_rival)
+            for file, is_rival in ((self.out / "track/classifier.npz", False), (rival_file, True))
+        )
+
+    def train_classifier(self, shards: list[Path], peak_weights: Weights, file: Path, is_rival: bool) -> None:
+        from tools.training.tracking import fit_classifier, track_rows
+
+        sweep, updates = rival.sweep if is_rival else kernel.sweep, UPDATES["classifier"] // self.thin
+        rows = (track_rows(scene, peak_weights, sweep) for scene in scenes_of(shards))
+        tensors = fit_classifier(rows, updates, self.seed)
+        save_weights(file, tensors, track_features.TABLE, self.made(shards, updates=updates))
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(SHARDS)))
 @click.option("--speech", type=FOLDER, required=True, help="Recordings of one voice each.")
 @click.option("--noise", type=FOLDER, required=True, help="Recordings without speech.")
-@click.option("--work", type=click.Path(file_okay=False, path_type=Path), required=True, help="Takes 18 GB.")
+@click.option("--work", type=click.Path(file_okay=False, path_type=Path), required=True, help="Takes 15 GB.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=PACKAGE, help="[the package]")
 @click.option("--debian/--no-debian", default=True, help="Add sounds from Debian's packages.  [default: yes]")
 @click.option("--thin", type=click.IntRange(1, 60), default=1, help="For a trial: use every n-th shard and update.")
@@ -159,9 +167,8 @@ def main(
     notes = [differences(speech, "speech"), differences(noise, "noise"), "no Debian sounds" * (not debian)]
     run = Run(library, work, out, thin, seed, "; ".join(["tools/data/training_sounds.toml", *filter(None, notes)]))
     click.echo(f"Sounds: {run.sounds}")
-    for cells in (RING, DISC):
-        if network.name_of(cells) in (parts or SHARDS):
-            run.train_network(cells)
+    networks = [cells for cells in (RING, DISC) if network.name_of(cells) in (parts or SHARDS)]
+    side_by_side(functools.partial(run.train_network, cells) for cells in networks)
     if "tracker" in (parts or SHARDS):
         run.train_tracker()
 

@@ -84,6 +84,13 @@ class _Cache(caching.FunctionCache):
         # A save that failed halfway leaves the index pointing at the code for other types.
         return result if result and result.signature.args == tuple(arguments) else None
 
+    def has_code(self) -> bool:
+        """For this processor. A folder that machines share may hold code for others."""
+        target = registry.cpu_target.target_context.codegen().magic_tuple()
+        with suppress(Exception):
+            return any(key[1] == target for key in self._cache_file._load_index())
+        return False
+
     def save_overload(self, arguments: tuple, result: Any) -> None:
         with suppress(Exception):
             super().save_overload(arguments, result)
@@ -106,9 +113,14 @@ def compiled(function: Function) -> Function:
     return cast(Function, loop)
 
 
+def is_still_to_keep(loop: Any) -> bool:
+    """Whether this loop has yet to be compiled, and has a folder to be kept in."""
+    return not loop.overloads and isinstance(loop._cache, _Cache) and not loop._cache.has_code()
+
+
 def announce_compiling(say: Callable[[str], object]) -> None:
     """From now on, call `say` with a line for the user if a loop is not on disk. It is called once at most."""
-    notices = ["Compiling for this machine, which takes up to half a minute. The result is kept for next time."]
+    notices = ["Compiling for this machine, which takes some seconds. The result is kept for next time."]
 
     class Announcer(event.Listener):
         def on_start(self, _: event.Event) -> None:

@@ -13,6 +13,7 @@ from srccount_rt.capture.recording import Recording
 from srccount_rt.config import Config
 from srccount_rt.errors import InputError
 from srccount_rt.events import Event, EventDetector
+from srccount_rt.first_start import compile_side_by_side
 from srccount_rt.frontend.grid import STEP_S
 from srccount_rt.messages import Message
 from srccount_rt.pipeline import Pipeline
@@ -57,6 +58,7 @@ def analyze_file(job: Job, path: str, write: Callable[[bytes], object], progress
         with Recording(job.joined or path, raw=job.raw) as recording:
             recording.check_fits(job.array)
             pipeline = _pipeline(job, recording)
+            compile_side_by_side(job.config.mode, job.array)
             with _splitting(job, path, pipeline):
                 _count(job, pipeline, recording, report, progress)
     except InputError as error:

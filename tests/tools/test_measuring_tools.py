@@ -15,7 +15,7 @@ def tool(*arguments):
 
 def test_the_benchmark_finds_every_stage_and_measures_the_service():
     printed = tool("tools.benchmark", "--quick", "stages", "live")
-    for line in ("STFT", "patches and directions", "network and sampler", "JSON", "capture alone"):
+    for line in ("STFT and health", "patches and directions", "sampler and classifier", "JSON", "capture alone"):
         assert re.search(rf"{line} +\d", printed), printed
 
 

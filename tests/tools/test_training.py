@@ -62,3 +62,19 @@ def test_the_manifest_has_every_debian_package_and_notices_other_sounds():
 def test_every_shipped_model_says_how_it_was_made():
     made = [json.loads(str(np.load(file)["made"])) for file in Path(srccount_rt.__file__).parent.rglob("*.npz")]
     assert len(made) == 4 and all({"by", "sounds", "seed", "scenes", "updates"} <= set(each) for each in made)
+
+
+def test_the_twins_own_gradients_give_the_slope_of_its_outputs():
+    torch = pytest.importorskip("torch")
+    from tools.training.fit import new_network
+
+    twin, batch = new_network(RING, 0), batch_of(np.random.default_rng(0), RING, [example(plans.tidy_plan, 3)])
+    twin(batch)[0].mean().backward()
+    weight = twin.layers["votes"].weight
+    nudge = 0.01 * weight.grad / weight.grad.norm()
+    with torch.no_grad():
+        weight += nudge
+        above = twin(batch)[0].double().mean()
+        weight -= 2 * nudge
+        below = twin(batch)[0].double().mean()
+    assert float(above - below) == pytest.approx(2 * float((nudge * weight.grad).sum()), rel=0.03)

@@ -53,12 +53,14 @@ class Cost(NamedTuple):
         return f"{self.wall_s:.2f} s, {self.processor_s:.2f} s of processor, {self.memory_mb:.0f} MB"
 
 
+def ring_of(microphones: int, radius_m: float = RING_RADIUS_M) -> Array:
+    angles = np.linspace(0, 2 * np.pi, microphones, endpoint=False)
+    return Array(positions_m=radius_m * np.column_stack([np.cos(angles), np.sin(angles)]))
+
+
 @cache
 def array_of(microphones: int) -> Array:
-    """The triangle, or a ring."""
-    angles = np.linspace(0, 2 * np.pi, microphones, endpoint=False)
-    ring = Array(positions_m=RING_RADIUS_M * np.column_stack([np.cos(angles), np.sin(angles)]))
-    return load_array() if microphones == 3 else ring
+    return load_array() if microphones == 3 else ring_of(microphones)
 
 
 @cache

@@ -79,6 +79,8 @@ def formats(bench: Bench) -> Lines:
     for name in ("table", "jsonl", "csv", "rttm"):
         yield f"{seconds} s as {name}", str(_analyze(bench, seconds, "--format", name, once=True))
     yield f"{seconds} s with --plot", str(_analyze(bench, seconds, "--plot", bench.folder / "plot.png", once=True))
+    split = ("--split", bench.folder / "voices")
+    yield f"{seconds} s with --split", str(_analyze(bench, seconds, *split, once=True))
     scene = bench.folder / "scene.wav"
     yield f"simulate {seconds} s", str(bench.cost(*SRCCOUNT, "simulate", scene, "--duration", seconds, once=True))
 

@@ -17,6 +17,7 @@ import psutil
 from srccount_rt.client import subscribe
 from srccount_rt.config import Config
 from srccount_rt.messages import ArrayPlace, Estimate, Message, Source
+from srccount_rt.readers.web.board import Board, News
 from srccount_rt.stamping import Condition, Count, Stamper
 from srccount_rt.transport.publisher import Publisher
 from tools.bench.bench import Bench, Lines, per_second
@@ -117,7 +118,22 @@ def readers(bench: Bench) -> Lines:
     for name, *arguments in (
         ("watch --events", logs[0]),
         ("camera --print", logs[0], "--config", config),
+        ("report", logs[0]),
         ("fuse", *logs[1:]),
     ):
         cost = bench.cost(*SRCCOUNT, *str(name).split(), *arguments, once=True)
         yield f"{name}, a log of {long_s} s", f"{per_second(cost.processor_s, long_s)}, {cost.memory_mb:.0f} MB"
+
+
+def page(bench: Bench) -> Lines:
+    """The server's side of a page that stays open through a day of talk. The page draws each snapshot afresh."""
+    board, steps = Board(0.0), _meeting(0j, lambda step: step / 10)
+    for hour in range(24):
+        began_s = time.process_time()
+        for step in range(10 * bench.size.long_s * hour, 10 * bench.size.long_s * (hour + 1)):
+            board.update(News(next(steps)), step / 10)
+        if hour in (0, 11, 23):
+            read_s = time.process_time()
+            size = len(msgspec.json.encode(board.snapshot(step / 10, (), "")))
+            snapshot = f"a snapshot of {size} bytes in {1000 * (time.process_time() - read_s):.1f} ms"
+            yield f"after {step / 36_000:.1f} h", f"{per_second(read_s - began_s, bench.size.long_s)}, {snapshot}"

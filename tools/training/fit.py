@@ -95,7 +95,7 @@ def fit_network(
                     [losses(network, batch_of(rng, network.cells, [example])) for example in unseen]
                 ).mean(0)
             print(
-                f"update {update + 1} of {updates}, {time.monotonic() - began_s:.0f} s:",
+                f"{checkpoint.stem}: update {update + 1} of {updates}, {time.monotonic() - began_s:.0f} s:",
                 mean.numpy().round(4),
                 flush=True,
             )

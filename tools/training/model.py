@@ -3,9 +3,6 @@
 Scenes are laid end to end along the step axis.
 """
 
-from collections.abc import Iterable
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -39,14 +36,6 @@ class Network(nn.Module):
                     layer.bias[: layer.in_features] = torch.linspace(-4, 2, layer.in_features)  # long memories to none
             self.layers["votes"].bias -= 2  # few patches deserve a vote
             self.layers["outputs"].bias[:OFFSET] = -3
-
-    def start_from(self, file: Path, names: Iterable[str]) -> None:
-        """Take these layers from a weights file."""
-        with np.load(file) as stored:
-            for name in names:
-                self.layers[name].load_state_dict(
-                    {part: torch.tensor(stored[f"{name}.{part}"].T) for part in ("weight", "bias")}
-                )
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The outputs (step, cell, output), and the logit of each patch's trust."""
