@@ -35,10 +35,12 @@ class Arrivals:
     """Reads the server's /events: each estimate's `time`, and its delay in milliseconds."""
 
     class _Sent(msgspec.Struct):
+        room: str
         time: float
 
     def __init__(self, url: str) -> None:
         self.found: list[tuple[float, float]] = []
+        self._newest: dict[str, float] = {}
         self._stream = urlopen(f"{url}events?type=estimate")
         threading.Thread(target=self._read, daemon=True).start()
 
@@ -46,8 +48,18 @@ class Arrivals:
         with self._stream, suppress(OSError, HTTPException):
             for line in self._stream:
                 if line.startswith(b"data: "):
-                    sent = msgspec.json.decode(line[6:], type=self._Sent).time
-                    self.found.append((sent, 1000 * (time.time() - sent)))
+                    sent = msgspec.json.decode(line[6:], type=self._Sent)
+                    self.found.append((sent.time, 1000 * (time.time() - sent.time)))
+                    self._newest[sent.room] = sent.time
+
+    def wait_for_rooms(self, count: int) -> float:
+        """Seconds until so many have been heard afresh. The cards can't tell: they show a count for 3 s."""
+        start = time.time()
+        while sum(sent > start for sent in list(self._newest.values())) < count:
+            if time.time() > start + PATIENCE_MS / 1000:
+                raise TimeoutError("not every room came back")
+            time.sleep(0.05)
+        return time.time() - start
 
     def delays_ms(self, start: float, end: float) -> list[float]:
         """Of what was sent in this span, once later estimates have come."""
@@ -170,7 +182,8 @@ def main(count: int, seconds: float, broker_port: int, web_port: int) -> None:
         broker.stop()
         print(f"Broker killed: all {count} rooms are not known after {wait_for_cards(page, 'unknown', count):.1f} s")
         broker.start()
-        print(f"Broker back: all {count} rooms show their talkers after {wait_for_cards(page, 'talk', count):.1f} s")
+        print(f"Broker back: all {count} rooms are heard again after {arrivals.wait_for_rooms(count):.1f} s")
+        wait_for_cards(page, "talk", count)
         parts["Mosquitto"] = [psutil.Process(broker.process.pid)]
         measure("After the restart", seconds / 2, rooms, arrivals, parts)
 

@@ -41,7 +41,7 @@ from tools.training.scenes import Library, Take
 # How many shards of each kind of scene each part learns from. No two parts share a scene.
 SHARDS: dict[str, dict[Planner, int]] = {
     "ring": {tidy_plan: 90, worn_plan: 135, hard_plan: 110, exchange_plan: 65, sudden_plan: 20},
-    "disc": {ceiling_plan: 110, classroom_plan: 8},
+    "disc": {ceiling_plan: 84, classroom_plan: 6},
     "tracker": {
         tidy_plan: 18,
         worn_plan: 28,
@@ -52,7 +52,7 @@ SHARDS: dict[str, dict[Planner, int]] = {
         sudden_plan: 14,
     },
 }
-UPDATES = {"ring": 40_000, "disc": 20_000, "peaks": 3000, "classifier": 12_000}
+UPDATES = {"ring": 34_000, "disc": 14_000, "peaks": 3000, "classifier": 12_000}
 LEARNING_RATE = 0.004
 
 PACKAGE = Path(srccount_rt.__file__).parent
@@ -154,6 +154,8 @@ def main(
     parts: list[str], speech: Path, noise: Path, work: Path, out: Path, debian: bool, thin: int, seed: int
 ) -> None:
     os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))  # for the workers: there is one for each core
+    # glibc would hand each update's arrays back to the system, and pay for their pages again in the next.
+    os.environ.update(dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**31 - 1)))
     recipe, record = f"{speech.resolve()} {noise.resolve()} {debian} {thin} {seed}", work / "recipe.txt"
     if record.exists() and record.read_text() != recipe:
         raise click.UsageError(f"{work} holds a run with other options. Repeat those, or give another --work.")

@@ -183,13 +183,12 @@ class Memory(torch.autograd.Function):
         steps, cells, width = offered.shape[0], offered.shape[1], offered.shape[2] // 2
         states, out = np.empty((steps + 1, cells, width), float32), offered.new_empty(steps, cells, width)
         states[0] = 0
-        ctx.arrays = _array(offered).reshape(steps, cells, 2, width), carried, states
-        _remember(*ctx.arrays, _array(out))
+        ctx.offered, ctx.carried, ctx.states = _array(offered).reshape(steps, cells, 2, width), carried, states
+        _remember(ctx.offered, carried, states, _array(out))
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        offered, carried, states = ctx.arrays
-        out = gradient.new_empty(offered.shape)
-        _remember_backward(offered, carried, states, _array(gradient), _array(out))
+        out = gradient.new_empty(ctx.offered.shape)
+        _remember_backward(ctx.offered, ctx.carried, ctx.states, _array(gradient), _array(out))
         return out.flatten(2), None
