@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite.binding import add_symbol
-from numba.core import caching, event, registry, serialize, types
+from numba.core import caching, codegen, compiler, event, registry, serialize, types
 from numba.core.runtime._nrt_python import c_helpers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -65,7 +65,9 @@ class _Checksummed(caching.CompileResultCacheImpl):
         return zlib.compress(serialize.dumps(super().reduce(result)), 1)
 
     def rebuild(self, context: Any, stored: bytes) -> Any:
-        return super().rebuild(context, pickle.loads(zlib.decompress(stored)))
+        result = super().rebuild(context, pickle.loads(zlib.decompress(stored)))
+        result.library._shared_module = None  # LLVM's form of the code, kept only to be linked into other loops
+        return result
 
 
 class _Cache(caching.FunctionCache):
@@ -96,11 +98,30 @@ class _Cache(caching.FunctionCache):
             super().save_overload(arguments, result)
 
 
+class _PartLibrary(codegen.JITCodeLibrary):
+    """Code that is only linked into other code, which is then optimised and translated as a whole."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(compiler.Compiler):
+    def define_pipelines(self) -> list:
+        context = self.state.targetctx = self.state.targetctx.subtarget()
+        self.state.library = _PartLibrary(context.codegen(), "part")
+        context.get_executable = lambda *_: object().__sizeof__  # never called: numba wants a unique builtin, as a key
+        return super().define_pipelines()
+
+
 class _Loop(registry.CPUDispatcher):
     @functools.cached_property
     def _numba_type_(self) -> types.Dispatcher:
-        """What another loop calls: a copy that is linked into it, and so needs no wrapper for Python and no file."""
-        self._linked = registry.CPUDispatcher(self.py_func, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})
+        """What another loop calls: a copy that is linked into it, and so needs no machine code and no file."""
+        options = _OPTIONS | {"no_cpython_wrapper": True}
+        self._linked = registry.CPUDispatcher(self.py_func, targetoptions=options, pipeline_class=_PartCompiler)
         return types.Dispatcher(self._linked)  # which refers to it weakly
 
 

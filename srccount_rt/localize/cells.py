@@ -61,7 +61,7 @@ def _disc() -> Cells:
     points = lattice[np.linalg.norm(lattice, axis=-1) * DISC_SPACING <= 1]
 
     def nearest(wanted: np.ndarray) -> Indices:
-        return np.linalg.norm(wanted[..., None, :] - points, axis=-1).argmin(axis=-1)
+        return ((points**2).sum(axis=1) - 2 * wanted @ points.T).argmin(axis=-1)  # squared distance, less a constant
 
     touching = nearest(points[:, None] + np.array(list(itertools.product((-1, 0, 1), repeat=2))))
     cross = np.array([[-1, 0], [0, -1], [0, 0], [0, 1], [1, 0]])

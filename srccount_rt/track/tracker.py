@@ -7,6 +7,7 @@ import numpy as np
 
 from srccount_rt import kernel
 from srccount_rt._util.feature_table import rescale
+from srccount_rt._util.jit import compiled
 from srccount_rt._util.quickmath import random_state
 from srccount_rt.frontend.grid import WINDOW_STEPS
 from srccount_rt.kernel import Window
@@ -15,9 +16,9 @@ from srccount_rt.localize.localizer import Evidence
 from srccount_rt.localize.weights import Floats, Weights
 from srccount_rt.seat_model import Doubles, Model
 from srccount_rt.track import peaks, tracks
-from srccount_rt.track.close_votes import describe_close_votes, no_recent_votes
+from srccount_rt.track.close_votes import RecentVotes, describe_close_votes, no_recent_votes
 from srccount_rt.track.features import SCALINGS
-from srccount_rt.track.footprints import add_footprints, describe_surroundings, no_footprints
+from srccount_rt.track.footprints import Footprints, add_footprints, describe_surroundings, no_footprints
 from srccount_rt.track.space import DISC, LINE, RING, Space
 
 Sweep = Callable[[Window, Model, int, np.ndarray], None]
@@ -69,18 +70,27 @@ class Tracker:
 
     def step(self, evidence: Evidence) -> tuple[Doubles, Floats]:
         """The tracks (track, column), and the classifier's inputs for each."""
-        outputs, votes, heard_power = evidence
-        found = peaks.find_peaks(self._peak_weights, self._cells, self._space, outputs, votes, heard_power)
-        kernel.advance(self.window, 1)
-        self._sweep(self.window, self._model, kernel.observe(self.window, self._model, found), self._random_state)
-        table, features, neighbours = tracks.measure_tracks(self.window, self._space)
-        add_footprints(self._footprints, self._cells, votes)
-        directions = table[:, tracks.X : tracks.Y + 1].astype(np.float32)
-        describe_surroundings(self._footprints, self._cells, outputs, directions, neighbours, features)
-        describe_close_votes(self._recent_votes, self._space, votes, table, neighbours, features)
-        rescale(features, SCALINGS)
-        return table, features
+        window, cells, space, (outputs, votes, heard_power) = self.window, self._cells, self._space, evidence
+        found = peaks.find_peaks(self._peak_weights, cells, space, outputs, votes, heard_power)
+        kernel.advance(window, 1)
+        self._sweep(window, self._model, kernel.observe(window, self._model, found), self._random_state)
+        return _describe(window, cells, space, self._footprints, self._recent_votes, outputs, votes)
 
     def forget(self) -> None:
         kernel.advance(self.window, WINDOW_STEPS)
         self._footprints.cells[:] = self._recent_votes.counts[:] = 0
+
+
+@compiled
+def _describe(
+    window: Window, cells: Cells, space: Space, prints: Footprints, recent: RecentVotes, outputs: Floats, votes: Floats
+) -> tuple[Doubles, Floats]:
+    table, features, neighbours = tracks.measure_tracks(window, space)
+    directions = np.empty((len(table), 2), np.float32)
+    for track in range(len(table)):
+        directions[track, 0], directions[track, 1] = table[track, tracks.X], table[track, tracks.Y]
+    add_footprints(prints, cells, votes)
+    describe_surroundings(prints, cells, outputs, directions, neighbours, features)
+    describe_close_votes(recent, space, votes, table, neighbours, features)
+    rescale(features, SCALINGS)
+    return table, features
