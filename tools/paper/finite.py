@@ -17,12 +17,14 @@ _LEAST_SIGMA_DEG = 1.0
 
 
 class Settings(NamedTuple):
-    components: int = 12
-    sparsity: float = 0.04  # 1 - φ of the Dirichlet prior, as a share of all weight
-    first_sigma_deg: float = 5.0
-    iterations: int = 7  # run to convergence, the components merge into a few wide ones
-    least_weight: float = 0.1  # a talker has at least this mixture weight
-    most_sigma_deg: float = 30.0  # and is no wider than this
+    """In brackets, the range that was searched."""
+
+    components: int = 12  # [8, 24], evenly spaced at first
+    sparsity: float = 0.04  # [0.0001, 0.06]: 1 - φ of the Dirichlet prior, as a share of all weight
+    first_sigma_deg: float = 5.0  # [3, 25]
+    iterations: int = 7  # [5, 100]: run to convergence, the components merge into a few wide ones
+    least_weight: float = 0.1  # [0.02, 0.2]: a talker has at least this mixture weight
+    most_sigma_deg: float = 30.0  # [8, no limit]: and is no wider than this
 
 
 BEST = Settings()

@@ -18,12 +18,14 @@ _CANDIDATES = 4  # new components on offer in each sweep; they share the weight 
 
 
 class Settings(NamedTuple):
-    gammas: tuple[float, ...] = (100.0,) * 25 + (1.0,) * 45
-    first_kappa: float = 30.0  # the prior's mean
-    prior_weight: float = 30.0
-    kappa_factor: float = 10.0  # a talker's κ is at least the greatest over this
-    least_distance: float = 0.16  # 1 - |wᴴw'|² between talkers; about 36°
-    least_weight: float = 40.0  # of 1000
+    """In brackets, the range that was searched. All observations together weigh 1000."""
+
+    gammas: tuple[float, ...] = (100.0,) * 25 + (1.0,) * 45  # [a tenth of these, these]
+    first_kappa: float = 30.0  # [30, 100]: the prior's mean
+    prior_weight: float = 30.0  # [1, 30]
+    kappa_factor: float = 10.0  # [3, 50]: a talker's κ is at least the greatest over this
+    least_distance: float = 0.16  # [0.04, 0.16]: 1 - |wᴴw'|² between talkers; about 36°
+    least_weight: float = 40.0  # [0, 40]
 
 
 BEST = Settings()
