@@ -5,6 +5,7 @@ import gc
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -35,10 +36,14 @@ def compile_side_by_side(mode: str, array: Array) -> None:
 
     The second process hands its work over through the cache. Whatever it fails to do is compiled at its first call.
     """
-    if mode != "room" or os.cpu_count() == 1 or not is_still_to_keep(kernel.sweep):
+    is_embedded = not Path(sys.executable).name.lower().startswith("python")  # then that would start the host again
+    if mode != "room" or os.cpu_count() == 1 or is_embedded or not is_still_to_keep(kernel.sweep):
         return
     nowhere, usual, channels = subprocess.DEVNULL, gc.get_threshold(), array.channels_needed
-    helper = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=nowhere, stdout=nowhere, stderr=nowhere)
+    try:
+        helper = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=nowhere, stdout=nowhere, stderr=nowhere)
+    except OSError:
+        return
     atexit.register(helper.kill)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
