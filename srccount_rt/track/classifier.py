@@ -14,9 +14,9 @@ REAL, AT_LENGTH, SPEAKING, LOG_SPREAD = range(4)
 SHAPES = {"hidden1": (features.FEATURES, 96), "hidden2": (96, 48), "outputs": (48, LOG_SPREAD + 1)}
 
 # A track is counted when leaving it out is the costlier bet. Missing someone who has spoken at length costs 1, and
-# inventing someone, which swings a camera, costs more. Missing a single word costs far less, and least from a seat that
-# is new to the meeting: so a click must be very convincing, and someone known needn't be.
-KNOWN_SEAT_COSTS, NEW_SEAT_COSTS = (1.3, 0.25), (2.0, 0.1)  # of inventing someone, and of missing a word
+# inventing someone new, which swings a camera, costs more. Missing a single word costs far less, and least from a seat
+# that is new to the meeting: so a click must be very convincing, and someone known needn't be.
+KNOWN_SEAT_COSTS, NEW_SEAT_COSTS = (1.0, 0.25), (2.0, 0.1)  # of inventing someone, and of missing a word
 HYSTERESIS = 1.4  # on those odds, so that a doubtful talker doesn't flicker
 # Someone starts speaking at the first chance, and stops under the second, which bridges the gaps between words.
 STARTS_SPEAKING, STOPS_SPEAKING = 0.5, 0.3
