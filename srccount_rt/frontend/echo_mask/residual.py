@@ -23,7 +23,7 @@ LESSONS, USUAL_SHARE, SCALARS = CAUSES, CAUSES + 2, CAUSES + 3
 PEAK, EVIDENCE, DOUBLE_TALK = range(3)
 
 _EARLY_KEPT, _LATE_KEPT = F(0.6), F(0.85)  # a frame: reverberation times of 0.4 and 1.4 s
-_WHOLE_MARGIN, _UNALIGNED_MARGIN = F(10 ** (8 / 10)), F(10 ** (6 / 10))  # over the median echo
+_WHOLE_MARGIN, _UNALIGNED_MARGIN = F(10 ** (10 / 10)), F(10 ** (6 / 10))  # over the median echo
 _LONE_MARGIN = F(15 * DB)  # further, unless other patches show that someone is talking
 _NOISE_SHARE = F(0.1)  # of the noise is added to the prediction, or faint echo would pass with it in a pause
 _AMPLE_EVIDENCE = F(3)
