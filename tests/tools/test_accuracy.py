@@ -27,7 +27,9 @@ LIMITS = {
     "turns": (1, 0.98, 1.0),
     "call": (1, 0.98, 1.0),
     "table": (1, 0.98, 1.0),
-    "bar": (1, 0.57, 1.5),
+    "bar": (1, 0.94, 1.5),
+    "ceiling": (3, 0.97, 2.0),
+    "classroom": (1, 0.97, 2.0),
 }
 
 
@@ -36,8 +38,8 @@ def score(tmp_path_factory):
     folder, library = tmp_path_factory.mktemp("clips"), Library.of()
 
     @cache
-    def of_suite(suite, clips=None):
-        return score_suite([suite_clip(folder, library, 0, suite, n) for n in range(clips or LIMITS[suite][0])])
+    def of_suite(suite):
+        return score_suite([suite_clip(folder, library, 0, suite, n) for n in range(LIMITS[suite][0])])
 
     return of_suite
 
@@ -56,8 +58,9 @@ def test_turns_are_told_apart_promptly(score, suite):
     assert score(suite).onset_s < 0.2
 
 
-def test_talkers_under_a_ceiling_are_counted(score):
-    assert score("ceiling", 3).count > 0.95
+@pytest.mark.parametrize("suite", ["ceiling", "classroom"])
+def test_talkers_under_a_ceiling_are_placed_on_the_floor(score, suite):
+    assert score(suite).error_m < 0.25
 
 
 def test_confidence_and_spread_can_be_believed(score):
