@@ -12,7 +12,7 @@ from srccount_rt.localize.localizer import Evidence, Localizer
 from srccount_rt.localize.weights import Floats, perceptron
 from srccount_rt.messages import Source
 from srccount_rt.track import classifier, tracks
-from srccount_rt.track.classifier import TrackWeights, chance, is_worth_counting, track_weights
+from srccount_rt.track.classifier import TrackWeights, chance, track_weights, worth_of_counting
 from srccount_rt.track.counter import Track, Tracking
 from srccount_rt.track.peaks import TYPICAL_SPREAD
 from srccount_rt.track.placing import Placer
@@ -39,6 +39,7 @@ class RoomCounter:
         self._tracker = Tracker(self._localizer.cells, space_of(steering), self._weights.peaks, seed, sweep)
         self._placer, self._next_id = Placer(array, steering), first_id
         self._counted: dict[int, bool] = {}  # the ids of the last step, and whether each was speaking
+        self._promising: set[int] = set()  # the seats that were worth counting in the last step
 
     def use_microphones(self, usable: NDArray[np.bool_]) -> None:
         self._localizer.use_microphones(usable)
@@ -56,11 +57,14 @@ class RoomCounter:
         table, features = self._tracker.step(evidence)
         verdicts = perceptron(self._weights.classifier, 0, len(classifier.SHAPES), features)
         seats, sources, followed = self._tracker.window.seats, [], []
+        were_promising, self._promising = self._promising, set()
         for row, verdict in zip(table.tolist(), verdicts.tolist(), strict=True):
             seat = int(row[tracks.SEAT])
             seat_id, speaking = int(seats[seat, kernel.ID]), chance(verdict[classifier.SPEAKING])
             direction = self._placer.direction(row)
-            if not is_worth_counting(verdict, bool(seat_id), seat_id in self._counted):
+            if (worth := worth_of_counting(verdict, bool(seat_id), seat_id in self._counted)) > 0:
+                self._promising.add(seat)
+            if worth <= (0 if seat_id or seat in were_promising else classifier.AT_ONCE_MARGIN):
                 followed.append(Track(None, direction, speaking * chance(verdict[classifier.REAL])))
                 continue
             if not seat_id:
